@@ -1,0 +1,1 @@
+"""What users would run instead of specinit, in NumPy and SciPy."""

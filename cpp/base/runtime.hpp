@@ -1,0 +1,84 @@
+// Threads, interruption and scratch memory, shared by every kernel.
+#pragma once
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <new>
+
+namespace specinit {
+
+using Index = std::ptrdiff_t;
+
+constexpr Index cache_line = 64;
+
+constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+
+// A length rounded up to whole cache lines, and so to whole SIMD vectors.
+template <class T>
+constexpr Index padded(Index length) {
+  constexpr Index unit = cache_line / sizeof(T);
+  return ceil_div(length, unit) * unit;
+}
+
+// Throws if the user asked to stop. Kernels call it between parallel regions.
+inline void (*check_interrupt)() = [] {};
+
+// Work is counted in rough nanoseconds of one core.
+constexpr double work_per_thread = 25e3;  // less than this does not repay waking a thread
+constexpr double work_per_check = 20e6;   // between two calls of check_interrupt
+
+inline int threads_for(double work) {
+  return int(std::clamp(work / work_per_thread, 1.0, double(omp_get_max_threads())));
+}
+
+// Calls body(worker) for each worker. Results depend on `workers` alone, not on how many threads
+// OpenMP grants. The body must not throw.
+template <class Body>
+void on_each_worker(int workers, Body&& body) {
+  if (workers == 1) return body(0);
+#pragma omp parallel for schedule(static, 1) num_threads(workers)
+  for (int worker = 0; worker < workers; ++worker) body(worker);
+}
+
+// Calls body(task, worker) for each task, handing the next one to whichever worker is free.
+template <class Body>
+void share_tasks(int workers, Index tasks, double work_per_task, Body&& body) {
+  const Index batch = workers * (1 + Index(work_per_check / std::max(work_per_task, 1.0)));
+  for (Index first = 0; first < tasks; first += batch) {
+    if (first > 0) check_interrupt();
+    const Index last = std::min(tasks, first + batch);
+    if (workers == 1) {
+      for (Index task = first; task < last; ++task) body(task, 0);
+      continue;
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(workers)
+    for (Index task = first; task < last; ++task) body(task, omp_get_thread_num());
+  }
+}
+
+// An uninitialised array that starts on a cache line and is padded to whole lines.
+template <class T>
+class Buffer {
+ public:
+  explicit Buffer(Index size = 0) : storage_(new char[(padded<T>(size) * sizeof(T)) + cache_line]) {
+    void* start = storage_.get();
+    std::size_t space = cache_line;
+    data_ = static_cast<T*>(std::align(cache_line, 1, start, space));
+  }
+  static Buffer zeros(Index size) {
+    Buffer buffer(size);
+    std::fill_n(buffer.data(), padded<T>(size), T(0));
+    return buffer;
+  }
+  T* data() const { return data_; }
+  T& operator[](Index i) const { return data_[i]; }
+
+ private:
+  std::unique_ptr<char[]> storage_;
+  T* data_;
+};
+
+}  // namespace specinit

@@ -1,0 +1,109 @@
+#include "bindings/arrays.hpp"
+#include "dense/row_maps.hpp"
+#include "sparse/csr.hpp"
+
+namespace specinit::bindings {
+namespace {
+
+HeldDesign from_array(py::array array) {
+  require(array.ndim() == 2 && array.shape(1) > 0, "A design is a matrix with columns.");
+  const Shape shape{array.shape(0), array.shape(1), parts_of(array.dtype())};
+  return {array, with_real(array.dtype(), [&](auto zero) {
+            using Real = decltype(zero);
+            constexpr Index bytes = sizeof(Real);
+            return array_design(shape, static_cast<const Real*>(array.data()),
+                                array.strides(0) / bytes, array.strides(1) / bytes);
+          })};
+}
+
+HeldDesign from_stream(Index rows, Index columns, py::dtype dtype, StreamWords stream,
+                       std::uint64_t first_row) {
+  return {py::none(), with_real(dtype, [&](auto zero) {
+            return gaussian_design<decltype(zero)>({rows, columns, parts_of(dtype)},
+                                                   to_stream(stream), first_row);
+          })};
+}
+
+HeldDesign from_csr(Index width, py::array starts, py::array columns, py::array values) {
+  const Shape shape{starts.size() - 1, width, parts_of(values.dtype())};
+  const auto build = [&](auto integer) {
+    using Int = decltype(integer);
+    return with_real(values.dtype(), [&](auto zero) {
+      return csr_design(shape, contents<Int>(starts, starts.size()),
+                        contents<Int>(columns, values.size()),
+                        contents<decltype(zero)>(values, values.size() * shape.parts));
+    });
+  };
+  return {py::make_tuple(starts, columns, values),
+          starts.itemsize() == 4 ? build(std::int32_t()) : build(std::int64_t())};
+}
+
+void run(const Design& design, const Sweep& job) {
+  const Unlocked unlocked;
+  design.sweep(job);
+}
+
+py::array forward(const HeldDesign& held, py::array vectors) {
+  const Shape shape = held.design->shape;
+  const int block = int(vectors.shape(0));
+  py::array out = double_array(shape.parts, {shape.rows, block});
+  const StoreRows store(writable<double>(out, shape.rows * block * shape.parts));
+  run(*held.design, {block, contents<double>(vectors, block * shape.length()), &store});
+  return out;
+}
+
+py::array adjoint(const HeldDesign& held, py::array values) {
+  const Shape shape = held.design->shape;
+  const int block = int(values.shape(1));
+  py::array out = double_array(shape.parts, {block, shape.columns});
+  const LoadRows load(contents<double>(values, shape.rows * block * shape.parts));
+  run(*held.design, {block, nullptr, &load, nullptr, writable<double>(out, block * shape.length())});
+  return out;
+}
+
+py::array product(const HeldDesign& held, py::array weights, py::array vectors) {
+  const Shape shape = held.design->shape;
+  const int block = int(vectors.shape(0));
+  py::array out = double_array(shape.parts, {block, shape.columns});
+  run(*held.design, {block, contents<double>(vectors, block * shape.length()), nullptr,
+                     contents<double>(weights, shape.rows), writable<double>(out, block * shape.length())});
+  return out;
+}
+
+void accumulate(const HeldDesign& held, py::array weights, py::array total) {
+  const Shape shape = held.design->shape;
+  const double* z = contents<double>(weights, shape.rows);
+  double* sums = writable<double>(total, shape.columns * shape.length());
+  const Unlocked unlocked;
+  held.design->accumulate(z, sums);
+}
+
+void mirror(py::array total, double scale, py::array out) {
+  const Index n = total.shape(0);
+  const int parts = parts_of(total.dtype());
+  const double* sums = contents<double>(total, n * n * parts);
+  with_real(out.dtype(), [&](auto zero) {
+    auto* to = writable<decltype(zero)>(out, n * n * parts);
+    const Unlocked unlocked;
+    mirror_triangle(n, parts, sums, scale, to);
+  });
+}
+
+}  // namespace
+
+void bind_designs(py::module_& module) {
+  py::class_<HeldDesign>(module, "Block", py::module_local())
+      .def_static("from_array", from_array, "array"_a)
+      .def_static("from_stream", from_stream, "rows"_a, "columns"_a, "dtype"_a, "stream"_a, "first_row"_a)
+      .def_static("from_csr", from_csr, "width"_a, "starts"_a, "columns"_a, "values"_a)
+      .def("forward", forward, "vectors"_a)
+      .def("adjoint", adjoint, "values"_a)
+      .def("product", product, "weights"_a, "vectors"_a)
+      .def("accumulate", accumulate, "weights"_a, "total"_a)
+      .def("squared", [](py::object self) {
+        return HeldDesign{self, self.cast<const HeldDesign&>().design->squared()};
+      });
+  module.def("mirror_triangle", mirror, "total"_a, "scale"_a, "out"_a);
+}
+
+}  // namespace specinit::bindings

@@ -1,0 +1,62 @@
+#include "bindings/arrays.hpp"
+#include "eigen/matrix.hpp"
+#include "eigen/small.hpp"
+
+namespace specinit::bindings {
+namespace {
+
+// The operator is a Hermitian array, or a function from a block of vectors to their products.
+py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, double work, int threads,
+                         const std::string& solver, int count, int block, double tolerance,
+                         double rounding, Index max_passes, StreamWords stream,
+                         std::optional<py::array> start) {
+  require(0 < count && count <= block && count <= dimension, "The block is too small.");
+  load_lapack();
+  const int parts = complex ? 2 : 1;
+  const Index length = dimension * parts;
+  EigenRequest request{count, block, tolerance, rounding, max_passes, to_stream(stream), {}};
+  if (start) {
+    const double* vectors = contents<double>(start, start->shape(0) * length);
+    request.start.assign(vectors, vectors + start->shape(0) * length);
+  }
+
+  const double* matrix = nullptr;
+  Operator op{dimension, parts, work, threads, [&](const double* vectors, int size, double* out) {
+                const py::gil_scoped_acquire lock;
+                const py::array products = source(double_array(parts, {size, dimension}, vectors));
+                std::copy_n(contents<double>(products, size * length), size * length, out);
+              }};
+  if (py::isinstance<py::array>(source)) {
+    matrix = contents<double>(source.cast<py::array>(), dimension * length);
+    op = matrix_operator(matrix, dimension, parts);
+  }
+
+  EigenResult result;
+  {
+    const Unlocked unlocked;
+    if (matrix && solver == "auto") start_directly_if_small(matrix, op, request);
+    result = solver == "power" ? block_power(op, request) : lanczos(op, request);
+  }
+  return py::make_tuple(double_array(1, {Index(result.values.size())}, result.values.data()),
+                        double_array(parts, {count, dimension}, result.vectors.data()),
+                        double_array(1, {count}, result.residuals.data()), result.norm,
+                        result.passes, result.converged);
+}
+
+}  // namespace
+
+void load_lapack() {
+  if (lapack_dstevx) return;
+  const py::capsule routine =
+      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__")["dstevx"];
+  lapack_dstevx = reinterpret_cast<Dstevx*>(routine.get_pointer());
+}
+
+void bind_eigen(py::module_& module) {
+  py::register_local_exception<NotFinite>(module, "NotFinite", PyExc_FloatingPointError);
+  module.def("top_eigenpairs", top_eigenpairs, "source"_a, "dimension"_a, "complex"_a, "work"_a,
+             "threads"_a, "solver"_a, "count"_a, "block"_a, "tolerance"_a, "rounding"_a,
+             "max_passes"_a, "stream"_a, "start"_a);
+}
+
+}  // namespace specinit::bindings

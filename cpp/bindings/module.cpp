@@ -1,0 +1,51 @@
+#include <pthread.h>
+
+#include <chrono>
+
+#include "bindings/arrays.hpp"
+
+namespace specinit::bindings {
+namespace {
+
+// Taking the GIL can mean waiting for another Python thread, so it is not taken often.
+void check_signals() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point next;
+  if (omp_in_parallel() || Clock::now() < next) return;
+  py::gil_scoped_acquire lock;
+  next = Clock::now() + std::chrono::milliseconds(100);
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+// The variants that this CPU can run, slowest first.
+std::vector<std::string> supported_instruction_sets() {
+  std::vector<std::string> names{"baseline"};
+#if defined(__x86_64__)
+#define HAS __builtin_cpu_supports
+  if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))) return names;
+  names.push_back("avx2");
+  if (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))
+    names.push_back("avx512");
+#undef HAS
+#endif
+  return names;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  check_interrupt = check_signals;
+#if !defined(KMP_VERSION_MAJOR)
+  // A forked child would wait for libgomp's threads, which it does not inherit. LLVM's runtime
+  // handles this itself.
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+  module.def("supported_instruction_sets", supported_instruction_sets);
+  module.def("max_threads", omp_get_max_threads);
+  module.def("set_max_threads", omp_set_num_threads, "threads"_a);
+  bind_random(module);
+  bind_designs(module);
+  bind_eigen(module);
+}
+
+}  // namespace specinit::bindings

@@ -1,0 +1,265 @@
+// The lower triangle of sum z_i a_i a_i^H.
+//
+// A block of rows is scaled by sqrt|z| and packed once, in strips one SIMD vector wide, positive
+// weights first. That one copy is both factors of the product. Each block is summed in the
+// precision of A and then added to a double-precision total, so a long stream does not drift.
+#include <numeric>
+#include <vector>
+
+#include "dense/lookahead.hpp"
+#include "dense/rows.hpp"
+#include "dense/schedule.hpp"
+
+namespace specinit {
+namespace {
+
+constexpr int tile_rows = vector_registers == 32 ? 8 : 4, tile_vectors = 3;
+constexpr Index level1_bytes = 32 << 10, level2_bytes = vector_bytes == 64 ? 480 << 10 : 192 << 10;
+// Up to this size each worker keeps a total of its own; above it they share the tiles of one.
+constexpr Index most_private_bytes = 3 << 20;
+
+// to[0 .. count) += scale * v
+template <class Real>
+SPECINIT_INLINE void add_to_total(double* to, Vec<Real> v, double scale, Index count) {
+  if (count >= lanes<Real>) {
+    for (int i = 0; i < lanes<Real>; ++i) to[i] += scale * v[i];
+  } else {
+    for (int i = 0; i < count; ++i) to[i] += scale * v[i];
+  }
+}
+
+template <class Real>
+class Block {
+ public:
+  explicit Block(const Rows<Real>& source)
+      : source_(source), length_(source.shape.length()),
+        depth_(int(std::min<Index>(depth_for(length_), source.shape.rows))),
+        strip_((depth_ | 1) * lanes<Real>), packed_(Buffer<Real>::zeros(strips() * strip_)),
+        scratch_(source.scratch_size(depth_)) {}
+
+  int depth() const { return depth_; }
+
+  // Chooses the block's rows, their places and their factors. False when no rows are left.
+  bool select(RowCursor& cursor, const double* weights) {
+    count_ = cursor.take(which_, depth_);
+    int front = 0, back = count_;
+    for (int i = 0; i < count_; ++i) {
+      const double weight = weights[which_[i]];
+      const bool positive = weight > 0;
+      back -= !positive;
+      place_[i] = positive ? front : back;
+      front += positive;
+      factor_[i] = std::abs(weight);
+    }
+    for (int i = 0; i < count_; ++i) factor_[i] = std::sqrt(factor_[i]);
+    positives_ = front;
+    return count_ > 0;
+  }
+
+  void fetch(int part, int parts) {
+    const int first = count_ * part / parts, last = count_ * (part + 1) / parts;
+    source_.fetch(which_ + first, last - first, scratch_.data() + source_.scratch_size(first),
+                  rows_ + first);
+  }
+
+  // Single precision is brought near 1, so that the units of A and z cannot overflow its squares.
+  void choose_gain() {
+    if constexpr (std::is_same_v<Real, float>) {
+      double entry = 0;
+      for (int i = 0; i < count_ && (entry == 0 || i < 2); ++i)
+        entry = std::max<double>(entry, largest_magnitude(rows_[i], length_));
+      gain_ = gain_for(std::max(entry, 1e-30) * largest_magnitude(factor_, count_));
+    }
+  }
+
+  void pack(int part, int parts) {
+    const Index length = length_, strip = strip_;
+    for (int i = count_ * part / parts; i < count_ * (part + 1) / parts; ++i) {
+      const Real factor = Real(gain_ * factor_[i]);
+      Real* to = packed_.data() + place_[i] * lanes<Real>;
+      for_each_vector(rows_[i], length, [&](Index, Vec<Real> v) {
+        store(to, factor * v);
+        to += strip;
+      });
+    }
+  }
+
+  // The rows that the cursor will yield next, to be prefetched while this block is multiplied.
+  Lookahead<Real> upcoming(RowCursor cursor) {
+    if (!source_.in_place()) return {};
+    const int count = cursor.take(which_, depth_);
+    source_.fetch(which_, count, nullptr, rows_);
+    return {rows_, count, length_};
+  }
+
+  // The side of a square of the total whose strips stay in the level 2 cache.
+  Index square_side() const {
+    constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
+    return std::clamp<Index>(level2_bytes / (depth_ * sizeof(Real)) / unit, 1, 20) * unit;
+  }
+
+  // Adds the part of one square that lies on or below the diagonal.
+  void add_square(Index top, Index left, Index side, double* total, Lookahead<Real>& ahead) const {
+    for (Index row = top; row < std::min(length_, top + side); row += tile_rows) {
+      const Index right = std::min({left + side, row + tile_rows, length_});
+      for (Index column = left; column < right;) {
+        const Index rest = ceil_div(right - column, lanes<Real>);
+        // Two tiles of two vectors beat one of three and one of one.
+        const int vectors = rest == tile_vectors + 1 ? 2 : int(std::min<Index>(rest, tile_vectors));
+        with_constant<tile_vectors>(vectors, [&](auto v) { add_tile<v>(row, column, total, ahead); });
+        column += vectors * lanes<Real>;
+      }
+    }
+  }
+
+ private:
+  static Index depth_for(Index length) {
+    const Index fitting = level1_bytes / (padded<Real>(length) * sizeof(Real));
+    return fitting >= 64 ? std::min<Index>(fitting, most_panel_rows) : 256;
+  }
+  Index strips() const { return ceil_div(ceil_div(length_, tile_rows) * tile_rows, lanes<Real>); }
+
+  template <int Vectors>
+  [[gnu::noinline]] void add_tile(Index row, Index column, double* total,
+                                  Lookahead<Real>& shared) const {
+    const Index strip = strip_, length = length_;
+    const int parts = source_.shape.parts, live = int(std::min<Index>(tile_rows, length - row));
+    double* const corner = total + row / parts * length + column;
+    for (int r = 0; r < live / parts; ++r)
+      for (int j = 0; j < Vectors * lanes<Real> + 7; j += 8)
+        __builtin_prefetch(corner + r * length + j, 1, 2);
+
+    const Real* left = packed_.data() + row / lanes<Real> * strip + row % lanes<Real>;
+    const Real* right = packed_.data() + column / lanes<Real> * strip;
+    Vec<Real> sums[tile_rows][Vectors] = {};
+    Lookahead<Real> lookahead = shared;
+    const auto add_samples = [&](int samples, auto negative) __attribute__((always_inline)) {
+      for (int s = 0; s < samples; ++s, left += lanes<Real>, right += lanes<Real>) {
+        Vec<Real> entries[Vectors];
+        SPECINIT_UNROLL
+        for (int v = 0; v < Vectors; ++v) entries[v] = load(right + v * strip);
+        SPECINIT_UNROLL
+        for (int r = 0; r < tile_rows; ++r) {
+          const Real factor = left[r / lanes<Real> * strip + r % lanes<Real>];
+          SPECINIT_UNROLL
+          for (int v = 0; v < Vectors; ++v)
+            sums[r][v] = negative ? sums[r][v] - factor * entries[v] : sums[r][v] + factor * entries[v];
+        }
+        lookahead.template step<1>();
+      }
+    };
+    add_samples(positives_, std::false_type());
+    add_samples(count_ - positives_, std::true_type());
+    shared = lookahead;
+
+    const double scale = 1 / gain_ / gain_;
+    with_constant<2>(parts, [&](auto step) __attribute__((always_inline)) {
+      SPECINIT_UNROLL
+      for (int r = 0; r < tile_rows; r += step) {
+        SPECINIT_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          // conj(a) b = Re(a) b - i Im(a) b
+          const Vec<Real> cell = step == 1 ? sums[r][v] : sums[r][v] + times_minus_i(sums[r | 1][v]);
+          if (r < live)
+            add_to_total<Real>(corner + r / step * length + v * lanes<Real>, cell, scale,
+                               length - column - v * lanes<Real>);
+        }
+      }
+    });
+  }
+
+  const Rows<Real>& source_;
+  Index length_;
+  int depth_, count_ = 0, positives_ = 0;
+  Index strip_;
+  double gain_ = 1;
+  Buffer<Real> packed_, scratch_;
+  Index which_[most_panel_rows];
+  int place_[most_panel_rows];
+  double factor_[most_panel_rows];
+  const Real* rows_[most_panel_rows];
+};
+
+template <class Real>
+double work_per_row(Index length) {
+  return 4 + length * sizeof(Real) * (0.03 + 0.001 * length);
+}
+
+// Small n: workers take different rows.
+template <class Real>
+void accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total, int workers) {
+  const Index length = source.shape.length(), size = source.shape.columns * length;
+  std::vector<Block<Real>> blocks;
+  std::vector<Buffer<double>> totals;
+  blocks.reserve(workers);
+  for (int w = 0; w < workers; ++w) {
+    blocks.emplace_back(source);
+    totals.push_back(Buffer<double>::zeros(w > 0 ? size : 0));
+  }
+  split_rows(workers, source.shape.rows, weights, work_per_row<Real>(length),
+             [&](int worker, RowCursor cursor) {
+               Block<Real>& block = blocks[worker];
+               double* to = worker > 0 ? totals[worker].data() : total;
+               const Index side = block.square_side();
+               while (block.select(cursor, weights)) {
+                 block.fetch(0, 1);
+                 block.choose_gain();
+                 block.pack(0, 1);
+                 Lookahead<Real> lookahead = block.upcoming(cursor);
+                 for (Index left = 0; left < length; left += side)
+                   for (Index top = left; top < length; top += side)
+                     block.add_square(top, left, side, to, lookahead);
+               }
+             });
+  for (int w = 1; w < workers; ++w)
+    for (Index i = 0; i < size; ++i) total[i] += totals[w][i];
+}
+
+// Large n: workers take different squares of the total, so memory does not grow with their number.
+template <class Real>
+void accumulate_by_squares(const Rows<Real>& source, const double* weights, double* total,
+                           int workers) {
+  const Index length = source.shape.length(), rows = source.shape.rows;
+  Block<Real> block(source);
+  const auto count = [&](Index side) { return ceil_div(length, side); };
+  constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
+  Index side = block.square_side();
+  while (side > unit && count(side) * count(side) < 16 * workers) side -= unit;
+  // The half-empty squares on the diagonal come last, where they even out the workers.
+  std::vector<std::pair<Index, Index>> squares;
+  for (Index left = 0; left < length; left += side)
+    for (Index top = left + side; top < length; top += side) squares.emplace_back(top, left);
+  for (Index corner = 0; corner < length; corner += side) squares.emplace_back(corner, corner);
+
+  RowCursor cursor(weights, 0, rows, rows, 0);
+  while (block.select(cursor, weights)) {
+    on_each_worker(workers, [&](int worker) { block.fetch(worker, workers); });
+    block.choose_gain();
+    on_each_worker(workers, [&](int worker) { block.pack(worker, workers); });
+    share_tasks(workers, squares.size(), 2 * block.depth() * work_per_row<Real>(side),
+                [&](Index task, int) {
+                  Lookahead<Real> none;
+                  block.add_square(squares[task].first, squares[task].second, side, total, none);
+                });
+    check_interrupt();
+  }
+}
+
+}  // namespace
+
+template <class Real>
+void accumulate_rows(const Rows<Real>& source, const double* weights, double* total) {
+  const Index rows = source.shape.rows, length = source.shape.length();
+  if (rows == 0) return;
+  const int workers = threads_for(rows * work_per_row<Real>(length));
+  const Index total_bytes = source.shape.columns * length * sizeof(double);
+  if (total_bytes <= most_private_bytes && (workers == 1 || rows >= workers * length / 2))
+    accumulate_by_rows(source, weights, total, workers);
+  else
+    accumulate_by_squares(source, weights, total, workers);
+}
+
+template void accumulate_rows(const Rows<float>&, const double*, double*);
+template void accumulate_rows(const Rows<double>&, const double*, double*);
+
+}  // namespace specinit

@@ -1,0 +1,44 @@
+#include "dense/design.hpp"
+
+#include "dense/rows.hpp"
+
+namespace specinit {
+namespace {
+
+template <class Real>
+class DenseDesign : public Design {
+ public:
+  explicit DenseDesign(std::unique_ptr<Rows<Real>> rows)
+      : Design(rows->shape), rows_(std::move(rows)) {}
+
+  double sweep(const Sweep& job) const override { return sweep_rows(*rows_, job); }
+  void accumulate(const double* weights, double* total) const override {
+    accumulate_rows(*rows_, weights, total);
+  }
+  std::unique_ptr<Design> squared() const override {
+    return std::make_unique<DenseDesign<double>>(squared_rows(*rows_));
+  }
+
+ private:
+  std::unique_ptr<Rows<Real>> rows_;
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_stride,
+                                     Index column_stride) {
+  return std::make_unique<DenseDesign<Real>>(array_rows(shape, data, row_stride, column_stride));
+}
+
+template <class Real>
+std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row) {
+  return std::make_unique<DenseDesign<Real>>(gaussian_rows<Real>(shape, stream, first_row));
+}
+
+template std::unique_ptr<Design> array_design(Shape, const float*, Index, Index);
+template std::unique_ptr<Design> array_design(Shape, const double*, Index, Index);
+template std::unique_ptr<Design> gaussian_design<float>(Shape, Stream, std::uint64_t);
+template std::unique_ptr<Design> gaussian_design<double>(Shape, Stream, std::uint64_t);
+
+}  // namespace specinit

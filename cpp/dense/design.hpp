@@ -1,0 +1,71 @@
+// A sensing matrix as the kernels see it.
+//
+// A complex row is read as a real row of twice the length, and a complex vector as two real
+// vectors, so all arithmetic on the data is real. Vectors cross this interface in double precision,
+// one after another, with real and imaginary parts interleaved.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/runtime.hpp"
+#include "random/normal.hpp"
+
+namespace specinit {
+
+// What happens to the projections U = A V between the two halves of a sweep.
+class RowMap {
+ public:
+  virtual ~RowMap() = default;
+  // Rewrites `values`, which holds `width` reals for each of the listed rows, and returns the
+  // rows' share of a scalar such as a loss. Called from several threads at once.
+  virtual double apply(const Index* rows, int count, double* values, int width) const = 0;
+};
+
+// out = A^H (weights * map(A vectors)), in one read of A. Any pointer may be null, which drops
+// that stage. Rows of zero weight are not read.
+struct Sweep {
+  int block = 1;
+  const double* vectors = nullptr;
+  const RowMap* map = nullptr;
+  const double* weights = nullptr;
+  double* out = nullptr;
+};
+
+struct Shape {
+  Index rows, columns;
+  int parts;  // 1 for real entries, 2 for complex
+  Index length() const { return columns * parts; }
+};
+
+class Design {
+ public:
+  explicit Design(Shape shape) : shape(shape) {}
+  virtual ~Design() = default;
+
+  // Returns the sum of what the map returned.
+  virtual double sweep(const Sweep& job) const = 0;
+
+  // Adds A^H diag(weights) A to the lower triangle of `total`; the rest of it is scratch.
+  virtual void accumulate(const double* weights, double* total) const = 0;
+
+  // The real matrix of squared magnitudes. It reads this design, which must outlive it.
+  virtual std::unique_ptr<Design> squared() const = 0;
+
+  const Shape shape;
+};
+
+// An array read in place. Strides are counted in reals and may be negative.
+template <class Real>
+std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_stride,
+                                     Index column_stride);
+
+// Rows first_row, first_row + 1, ... of the stream, made again whenever they are read.
+template <class Real>
+std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row);
+
+// Writes `scale` times the Hermitian matrix whose lower triangle is in `total`. It may be `out`.
+template <class Real>
+void mirror_triangle(Index n, int parts, const double* total, double scale, Real* out);
+
+}  // namespace specinit

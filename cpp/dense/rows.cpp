@@ -1,0 +1,152 @@
+#include "dense/rows.hpp"
+
+#include "simd/vec.hpp"
+
+namespace specinit {
+namespace {
+
+template <class Real, int Parts>
+class ArrayRows : public Rows<Real> {
+ public:
+  ArrayRows(Shape shape, const Real* data, Index row_stride, Index column_stride)
+      : Rows<Real>(shape), data_(data), row_stride_(row_stride), column_stride_(column_stride) {}
+
+  bool in_place() const override { return column_stride_ == Parts || this->shape.columns == 1; }
+  int least_panel() const override { return by_columns() ? 512 / (Parts * sizeof(Real)) : 1; }
+
+  void fetch(const Index* which, int count, Real* scratch, const Real** rows) const override {
+    const Index stride = this->scratch_stride(), columns = this->shape.columns;
+    for (int i = 0; i < count; ++i)
+      rows[i] = in_place() ? data_ + which[i] * row_stride_ : scratch + i * stride;
+    if (in_place() || count == 0) return;
+
+    Index done = 0;
+    if (row_stride_ == Parts && this->shape.rows >= side && columns >= side)
+      done = transpose_columns(which, count, scratch);
+    const Index run = by_columns() ? side : columns;
+    for (; done < columns; done += run)
+      for (int i = 0; i < count; ++i) {
+        const Real* from = data_ + which[i] * row_stride_;
+        for (Index j = done, end = std::min(columns, done + run); j < end; ++j)
+          std::copy_n(from + j * column_stride_, Parts, scratch + i * stride + j * Parts);
+      }
+  }
+
+ private:
+  static constexpr int side = lanes<Real> / Parts;
+
+  bool by_columns() const {
+    return !in_place() && std::abs(row_stride_) < std::abs(column_stride_);
+  }
+
+  // Fortran order: turns squares of entries in registers. Returns the number of columns done.
+  Index transpose_columns(const Index* which, int count, Real* scratch) const {
+    const Index stride = this->scratch_stride(), columns = this->shape.columns;
+    constexpr Index columns_ahead = 16;
+    for (Index next = 0; next < columns; next += side) {
+      const Index column = std::min(next, columns - side);
+      const Index ahead = std::min(columns_ahead, columns - side - column) * column_stride_;
+      for (int i = 0; i < count;) {
+        const Index top = std::min(which[i], this->shape.rows - side);
+        const Real* from = data_ + column * column_stride_ + top * Parts;
+        Vec<Real> square[side];
+        SPECINIT_UNROLL
+        for (int j = 0; j < side; ++j) {
+          square[j] = load(from + j * column_stride_);
+          __builtin_prefetch(from + j * column_stride_ + ahead, 0, 2);
+        }
+        transpose<Parts>(square);
+        for (; i < count && which[i] < top + side; ++i)
+          store(scratch + i * stride + column * Parts, square[which[i] - top]);
+      }
+    }
+    return columns;
+  }
+
+  const Real* data_;
+  Index row_stride_, column_stride_;
+};
+
+template <class Real>
+class GaussianRows : public Rows<Real> {
+ public:
+  GaussianRows(Shape shape, Stream stream, std::uint64_t first_row)
+      : Rows<Real>(shape), stream_(stream), first_row_(first_row) {}
+
+  void fetch(const Index* which, int count, Real* scratch, const Real** rows) const override {
+    const Index length = this->shape.length();
+    const Real scale = Real(std::sqrt(1.0 / this->shape.parts));
+    for (int i = 0; i < count; ++i) rows[i] = scratch + i * length;
+    // Neighbouring rows are one stretch of the stream.
+    for (int first = 0, last = 1; first < count; first = last++) {
+      while (last < count && which[last] == which[last - 1] + 1) ++last;
+      draw_normal(stream_, (first_row_ + which[first]) * length, (last - first) * length, scale,
+                  scratch + first * length);
+    }
+  }
+
+ private:
+  Stream stream_;
+  std::uint64_t first_row_;
+};
+
+template <class Real>
+class SquaredRows : public Rows<double> {
+ public:
+  explicit SquaredRows(const Rows<Real>& source)
+      : Rows<double>({source.shape.rows, source.shape.columns, 1}), source_(source) {}
+
+  int least_panel() const override { return source_.least_panel(); }
+  Index scratch_size(int count) const override {
+    return count * scratch_stride() + source_.scratch_size(count);
+  }
+
+  void fetch(const Index* which, int count, double* scratch, const double** rows) const override {
+    const Real* entries[most_panel_rows];
+    source_.fetch(which, count, reinterpret_cast<Real*>(scratch + count * scratch_stride()), entries);
+    for (int i = 0; i < count; ++i) {
+      const Real* from = entries[i];
+      double* to = scratch + i * scratch_stride();
+      with_constant<2>(source_.shape.parts, [&](auto parts) {
+        for (Index j = 0; j < shape.columns; ++j) {
+          double square = 0;
+          for (int p = 0; p < parts; ++p) square += double(from[j * parts + p]) * from[j * parts + p];
+          to[j] = square;
+        }
+      });
+      rows[i] = to;
+    }
+  }
+
+ private:
+  const Rows<Real>& source_;
+};
+
+}  // namespace
+
+template <class Real>
+std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_stride,
+                                       Index column_stride) {
+  if (shape.parts == 1)
+    return std::make_unique<ArrayRows<Real, 1>>(shape, data, row_stride, column_stride);
+  return std::make_unique<ArrayRows<Real, 2>>(shape, data, row_stride, column_stride);
+}
+
+template <class Real>
+std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row) {
+  return std::make_unique<GaussianRows<Real>>(shape, stream, first_row);
+}
+
+template <class Real>
+std::unique_ptr<Rows<double>> squared_rows(const Rows<Real>& source) {
+  return std::make_unique<SquaredRows<Real>>(source);
+}
+
+template std::unique_ptr<Rows<float>> array_rows(Shape, const float*, Index, Index);
+template std::unique_ptr<Rows<double>> array_rows(Shape, const double*, Index, Index);
+template std::unique_ptr<Rows<float>> gaussian_rows(Shape, Stream, std::uint64_t);
+template std::unique_ptr<Rows<double>> gaussian_rows(Shape, Stream, std::uint64_t);
+template std::unique_ptr<Rows<double>> squared_rows(const Rows<float>&);
+template std::unique_ptr<Rows<double>> squared_rows(const Rows<double>&);
+
+}  // namespace specinit

@@ -1,0 +1,106 @@
+#include <cmath>
+
+#include "eigen/subspace.hpp"
+
+namespace specinit {
+namespace {
+
+// How many vectors to hold before a restart. A larger space saves passes, which pays only while
+// a pass costs more than orthogonalising against it.
+int capacity_for(const Operator& op, int count, int block) {
+  const double length = double(op.dimension) * op.parts;
+  const double affordable = op.work / (0.3 * length * block), fitting = 8e6 / length;
+  const Index least = 2 * count + 3 * block + 6;
+  const Index wanted = Index(std::min(std::clamp(affordable, 48.0, 160.0), fitting));
+  const Index capacity = std::max({wanted, least, Index(std::min(16.0 * block, fitting))});
+  return int(capacity + block > op.dimension ? op.dimension : capacity);
+}
+
+// Rayleigh-Ritz can cost more than a pass. Then it is put off until convergence is expected.
+class CheckSchedule {
+ public:
+  explicit CheckSchedule(Index first) : next_(first) {}
+  bool due(Index pass) const { return pass >= next_; }
+
+  // `excess` is the residual over its allowance, and `cost` that of the check, in passes.
+  void record(Index pass, double excess, double cost) {
+    double wait = 2 + 8 * cost;
+    if (excess < last_excess_)
+      wait = std::min(wait, 0.8 * std::log(excess) / std::log(last_excess_ / excess) * (pass - last_));
+    next_ = pass + (cost < 0.05 ? 1 : Index(std::max({1.0, wait, 0.5 * cost})));
+    last_ = pass, last_excess_ = excess;
+  }
+
+ private:
+  Index next_, last_ = 0;
+  double last_excess_ = 0;
+};
+
+// The worst residual over its allowance. In exact arithmetic D V - V H is the unnormalised next
+// block, so this needs that block alone.
+double predicted_excess(Subspace& space, const Eigenpairs& ritz, int size, int block, int count) {
+  const Small gram = space.vectors.overlaps(block, space.vectors.span(size, block), block, size);
+  const Small last = corner(ritz.vectors, size - block, count);
+  double excess = 0;
+  for (int c = 0; c < count; ++c) {
+    Complex square = 0;
+    for (int i = 0; i < block; ++i)
+      for (int j = 0; j < block; ++j) square += std::conj(last.get(i, c)) * gram.get(i, j) * last.get(j, c);
+    if (square.real() > 0)
+      excess = std::max(excess, std::sqrt(square.real()) / space.allowance(ritz.values[c]));
+  }
+  return excess;
+}
+
+}  // namespace
+
+EigenResult lanczos(const Operator& op, const EigenRequest& request) {
+  Subspace space(op, request);
+  Basis<double>& basis = space.vectors;
+  const int count = request.count, capacity = capacity_for(op, count, space.block);
+  Small projected(capacity, capacity, op.parts);
+  std::vector<double> lengths(space.block);
+  // Random vectors can have small residuals far from the top, so they get a second pass.
+  CheckSchedule checks(request.start.empty() ? 2 : 1);
+
+  for (int size = 0, block = space.block;;) {
+    space.multiply(size, block);
+    for (int c = 0; c < block; ++c)
+      std::copy_n(space.products[size + c], basis.length, basis[size + block + c]);
+    const Small columns = basis.orthogonalise(size + block, block, lengths.data());
+    for (int c = 0; c < block; ++c)
+      for (int i = 0; i <= size + c; ++i) {
+        projected.set(size + c, i, std::conj(columns.get(i, c)));
+        projected.set(i, size + c, i == size + c ? columns.get(i, c).real() : columns.get(i, c));
+      }
+    size += block;
+
+    const int next = int(std::min<Index>(block, op.dimension - size));
+    const bool last = next == 0 || space.out_of_passes(), full = !last && size + next > capacity;
+    const int kept = std::min(size, count + (full ? std::max(block, (capacity - count) / 4) : 1));
+    Eigenpairs ritz;
+    if (last || full || checks.due(space.passes)) {
+      ritz = top_of_hermitian(projected.row(0), size, capacity, op.parts, kept);
+      const double excess = predicted_excess(space, ritz, size, block, count);
+      if (last || excess <= 1) {
+        EigenResult result = space.result(ritz);
+        if (last || result.converged) return result;
+      }
+      const double check_work = size * (300.0 * (count + 1) + 0.15 * size * size * op.parts * op.parts);
+      checks.record(space.passes, excess, check_work / (op.work + 0.3 * basis.length * size * block));
+    }
+    space.normalise(size, next, lengths.data());
+
+    if (full) {
+      basis.rotate(ritz.vectors);
+      space.products.rotate(ritz.vectors);
+      for (int c = 0; c < next; ++c) basis.swap(kept + c, size + c);
+      for (int i = 0; i < kept; ++i)
+        for (int j = 0; j < kept; ++j) projected.set(i, j, i == j ? ritz.values[i] : 0);
+      size = kept;
+    }
+    block = next;
+  }
+}
+
+}  // namespace specinit

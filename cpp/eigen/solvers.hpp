@@ -1,0 +1,48 @@
+// The algebraically largest eigenpairs of a Hermitian operator.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <vector>
+
+#include "random/normal.hpp"
+
+namespace specinit {
+
+struct Operator {
+  Index dimension;
+  int parts;
+  double work;  // of one application, in rough nanoseconds
+  int threads;  // that the solver may use between applications
+  // Vectors lie one after another, with real and imaginary parts interleaved.
+  std::function<void(const double* vectors, int block, double* out)> apply;
+};
+
+struct EigenRequest {
+  int count, block;
+  double tolerance;  // on |D v - lambda v| / |lambda|
+  double rounding;   // residuals below this times |D| also count as converged
+  Index max_passes;
+  Stream stream;
+  std::vector<double> start;  // up to `block` vectors; the rest are random
+};
+
+struct EigenResult {
+  std::vector<double> values;  // one more than asked for, if there is one, as a lower bound
+  std::vector<double> vectors, residuals;
+  double norm = 0;  // a lower bound on |D|
+  Index passes = 0;
+  bool converged = false;
+};
+
+struct NotFinite : std::runtime_error {
+  NotFinite() : std::runtime_error("A product is not finite.") {}
+};
+
+// Block Lanczos with full orthogonalisation and thick restarts.
+EigenResult lanczos(const Operator& op, const EigenRequest& request);
+
+// Block power iteration with Chebyshev acceleration and Rayleigh-Ritz.
+EigenResult block_power(const Operator& op, const EigenRequest& request);
+
+}  // namespace specinit

@@ -1,0 +1,226 @@
+// SIMD vectors as wide as the instruction set that this file is compiled for. Everything that
+// differs between instruction sets stands here; the kernels are written once on top of it.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#include "base/runtime.hpp"
+
+#define SPECINIT_INLINE [[gnu::always_inline]] inline
+#define SPECINIT_UNROLL _Pragma("GCC unroll 32")
+
+namespace specinit {
+
+#if defined(__AVX512F__)
+constexpr int vector_bytes = 64, vector_registers = 32;
+#elif defined(__AVX2__)
+constexpr int vector_bytes = 32, vector_registers = 16;
+#elif defined(__aarch64__)
+constexpr int vector_bytes = 16, vector_registers = 32;
+#else
+constexpr int vector_bytes = 16, vector_registers = 16;
+#endif
+
+template <class T>
+constexpr int lanes = vector_bytes / sizeof(T);
+
+template <class T, int Lanes>
+struct VecOf {
+  typedef T type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+template <class T, int Lanes = lanes<T>>
+using Vec = typename VecOf<T, Lanes>::type;
+
+// The unsigned integer as wide as T.
+template <class T>
+using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+template <class V>
+using Element = std::decay_t<decltype(std::declval<V>()[0])>;
+
+template <class T>
+SPECINIT_INLINE Vec<T> load(const T* from) {
+  Vec<T> v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+
+// 16-bit integers widen to single precision as they are loaded.
+SPECINIT_INLINE Vec<float> load(const std::int16_t* from) {
+#if defined(__AVX512F__)
+  const auto wide = _mm512_maskz_cvtepi16_epi32(0xffff, _mm256_loadu_si256((const __m256i*)from));
+#elif defined(__AVX2__)
+  const auto wide = _mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i*)from));
+#else
+  Vec<std::int16_t, lanes<float>> narrow;
+  std::memcpy(&narrow, from, sizeof narrow);
+  const auto wide = __builtin_convertvector(narrow, Vec<std::int32_t>);
+#endif
+  return __builtin_convertvector((Vec<std::int32_t>)wide, Vec<float>);
+}
+
+template <class T, class V>
+SPECINIT_INLINE void store(T* to, V v) {
+  static_assert(std::is_same_v<T, Element<V>>);
+  std::memcpy(to, &v, sizeof v);
+}
+
+// The first `count` values and then zeros. Memory past them is not touched.
+template <class T>
+SPECINIT_INLINE auto load_first(const T* from, int count) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<T, float>)
+    return (Vec<float>)_mm512_maskz_loadu_ps(__mmask16((1u << count) - 1), from);
+  if constexpr (std::is_same_v<T, double>)
+    return (Vec<double>)_mm512_maskz_loadu_pd(__mmask8((1u << count) - 1), from);
+#elif defined(__AVX2__)
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto mask = Vec<int>{0, 1, 2, 3, 4, 5, 6, 7} < count * int(sizeof(T) / 4);
+    return (Vec<T>)_mm256_maskload_ps((const float*)from, (__m256i)mask);
+  }
+#endif
+  decltype(load(from)) v = {};
+  for (int i = 0; i < count; ++i) v[i] = from[i];
+  return v;
+}
+
+template <class V>
+SPECINIT_INLINE V square_root(V v) {
+  // Without errno (see CMakeLists.txt) this loop compiles to one instruction.
+  V root;
+  for (unsigned i = 0; i < sizeof v / sizeof v[0]; ++i) root[i] = std::sqrt(v[i]);
+  return root;
+}
+
+// The 64-bit products of each lane's low 32 bits with `factor`.
+SPECINIT_INLINE Vec<std::uint64_t> multiply_low(Vec<std::uint64_t> v, std::uint32_t factor) {
+  using Words = Vec<std::uint64_t>;
+#if defined(__AVX512F__)
+  return (Words)_mm512_maskz_mul_epu32(0xff, (__m512i)v, _mm512_set1_epi64(factor));
+#elif defined(__AVX2__)
+  return (Words)_mm256_mul_epu32((__m256i)v, _mm256_set1_epi64x(factor));
+#elif defined(__SSE2__)
+  return (Words)_mm_mul_epu32((__m128i)v, _mm_set1_epi64x(factor));
+#else
+  return (v & 0xffffffff) * (Words{} + factor);
+#endif
+}
+
+template <class Pattern, class V, int... I>
+SPECINIT_INLINE V shuffle(V a, V b, std::integer_sequence<int, I...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, Pattern::source(I)...);
+#else
+  return __builtin_shuffle(a, b, Vec<Bits<Element<V>>>{Bits<Element<V>>(Pattern::source(I))...});
+#endif
+}
+
+// Lane i of the result is lane Pattern::source(i) of a followed by b.
+template <class Pattern, class V>
+SPECINIT_INLINE V shuffle(V a, V b) {
+  return shuffle<Pattern>(a, b, std::make_integer_sequence<int, lanes<Element<V>>>());
+}
+
+// Cut a and b into runs of Run lanes; alternate their even runs (Odd = 0) or their odd ones.
+template <int Lanes, int Run, int Odd>
+struct AlternateRuns {
+  static constexpr int source(int i) {
+    return (i / Run % 2) * Lanes + (i / Run / 2 * 2 + Odd) * Run + i % Run;
+  }
+};
+
+// Transposes the 2 x 2 blocks that runs of Run lanes form across a and b.
+template <int Run, class V>
+SPECINIT_INLINE void exchange(V& a, V& b) {
+  const V even = shuffle<AlternateRuns<lanes<Element<V>>, Run, 0>>(a, b);
+  b = shuffle<AlternateRuns<lanes<Element<V>>, Run, 1>>(a, b);
+  a = even;
+}
+
+// Transposes a square of vectors whose items are Parts lanes wide.
+template <int Parts, int Run = Parts, class V>
+SPECINIT_INLINE void transpose(V* square) {
+  if constexpr (Run < lanes<Element<V>>) {
+    constexpr int step = Run / Parts;
+    SPECINIT_UNROLL
+    for (int i = 0; i < lanes<Element<V>> / Parts; ++i)
+      if (i / step % 2 == 0) exchange<Run>(square[i], square[i + step]);
+    transpose<Parts, 2 * Run>(square);
+  }
+}
+
+// Lane i of the result is the sum of all lanes of v[i], for i < Count. Overwrites v.
+template <int Count, int Run = 1, class V>
+SPECINIT_INLINE V lane_sums(V* v) {
+  if constexpr (Run < lanes<Element<V>>) {
+    SPECINIT_UNROLL
+    for (int i = 0; i < Count; i += 2) {
+      V a = v[i], b = v[std::min(i + 1, Count - 1)];
+      exchange<Run>(a, b);
+      v[i / 2] = a + b;
+    }
+    return lane_sums<(Count + 1) / 2, 2 * Run>(v);
+  }
+  return v[0];
+}
+
+template <class V>
+SPECINIT_INLINE Element<V> sum(V v) {
+  return lane_sums<1>(&v)[0];
+}
+
+template <int Lanes>
+struct SwapPairs {
+  static constexpr int source(int i) { return i % 2 ? Lanes + i - 1 : i + 1; }
+};
+
+// Interleaved complex numbers times -i: (re, im) becomes (im, -re).
+template <class V>
+SPECINIT_INLINE V times_minus_i(V v) {
+  return shuffle<SwapPairs<lanes<Element<V>>>>(v, -v);
+}
+
+// Calls body(at, vector) along `length` values; the last vector is filled with zeros.
+template <class T, class Body>
+SPECINIT_INLINE void for_each_vector(const T* values, Index length, Body&& body) {
+  constexpr int step = lanes<Element<decltype(load(values))>>;
+  Index at = 0;
+  for (; at + step <= length; at += step) body(at, load(values + at));
+  if (at < length) body(at, load_first(values + at, int(length - at)));
+}
+
+template <class T>
+T largest_magnitude(const T* values, Index length) {
+  Vec<T> top = {};
+  for_each_vector(values, length, [&](Index, Vec<T> v) {
+    v = (Vec<T>)((Vec<Bits<T>>)v & (~Bits<T>(0) >> 1));
+    top = v > top ? v : top;
+  });
+  T largest = 0;
+  for (int i = 0; i < lanes<T>; ++i) largest = std::max(largest, top[i]);
+  return largest;
+}
+
+// A power of two that brings `magnitude` near 1, so that scaling by it is exact.
+inline double gain_for(double magnitude) {
+  if (!(magnitude > 0 && std::isfinite(magnitude))) return 1;
+  return std::ldexp(1.0, -std::clamp(std::ilogb(magnitude), -1000, 1000));
+}
+
+// Calls body(std::integral_constant<int, value>) for a value from 1 to Most.
+template <int Most, class Body>
+SPECINIT_INLINE void with_constant(int value, Body&& body) {
+  if constexpr (Most > 1)
+    if (value < Most) return with_constant<Most - 1>(value, body);
+  body(std::integral_constant<int, Most>());
+}
+
+}  // namespace specinit

@@ -1,0 +1,177 @@
+#include "sparse/csr.hpp"
+
+#include <vector>
+
+#include "dense/embedding.hpp"
+#include "dense/rows.hpp"
+#include "dense/schedule.hpp"
+#include "simd/vec.hpp"
+
+namespace specinit {
+namespace {
+
+constexpr int panel_rows = 32, most_width = 4;
+// Above this density the dense accumulation is the faster one.
+constexpr double dense_enough = 0.1;
+
+template <class Real, class Int, int Parts>
+class CsrDesign : public Design, Rows<Real> {
+  using Design::shape;
+
+ public:
+  CsrDesign(Shape shape, const Int* starts, const Int* columns, const Real* values,
+            std::vector<Real> own_values = {})
+      : Design(shape), Rows<Real>(shape), own_values_(std::move(own_values)), starts_(starts),
+        columns_(columns), values_(values ? values : own_values_.data()) {}
+
+  double sweep(const Sweep& job) const override {
+    const int width = job.block * Parts;
+    const Index size = shape.length() * width;
+    const Layout layout{1, width};
+    const Buffer<double> vectors(job.vectors ? size : 0);
+    if (job.vectors) embed_vectors(shape, job.vectors, job.block, 1, layout, vectors.data());
+
+    const double work_per_row = 5 + per_row() * Parts * (1 + 0.2 * width);
+    // Each worker also clears and returns sums as long as the vectors.
+    const double most = job.out ? shape.rows * work_per_row / (2.0 * size) : shape.rows;
+    const int workers = int(std::clamp<double>(most, 1, threads_for(shape.rows * work_per_row)));
+    std::vector<Buffer<double>> sums, panels;
+    std::vector<double> shares(workers);
+    for (int w = 0; w < workers; ++w) {
+      sums.push_back(Buffer<double>::zeros(job.out ? size : 0));
+      panels.emplace_back(panel_rows * width);
+    }
+    split_rows(workers, shape.rows, job.weights, work_per_row, [&](int worker, RowCursor cursor) {
+      Index rows[panel_rows];
+      double *values = panels[worker].data(), share = 0;
+      while (const int count = cursor.take(rows, panel_rows)) {
+        for (int c = 0; job.vectors && c < width; c += most_width)
+          with_constant<most_width>(width - c, [&](auto group) {
+            gather<group>(rows, count, &vectors[c], width, values + c);
+          });
+        share += map_and_weigh(job, rows, count, values, width);
+        for (int c = 0; job.out && c < width; c += most_width)
+          with_constant<most_width>(width - c, [&](auto group) {
+            scatter<group>(rows, count, values + c, width, &sums[worker][c]);
+          });
+      }
+      shares[worker] += share;
+    });
+
+    double share = 0;
+    if (job.out) std::fill_n(job.out, job.block * shape.length(), 0.0);
+    for (int w = 0; w < workers; ++w) {
+      share += shares[w];
+      if (job.out) add_embedded(shape, sums[w].data(), job.block, 1, layout, job.out);
+    }
+    return share;
+  }
+
+  void accumulate(const double* weights, double* total) const override {
+    if (per_row() > dense_enough * shape.columns) return accumulate_rows(*this, weights, total);
+    const double work_per_row = 5 + per_row() * per_row() * Parts;
+    const int workers = threads_for(shape.rows * work_per_row);
+    const Index slab = 1 + Index(workers * work_per_check / work_per_row);
+    for (Index first = 0; first < shape.rows; first += slab) {
+      check_interrupt();
+      // Each worker owns some rows of the total.
+      on_each_worker(workers, [&](int worker) {
+        for (Index i = first; i < std::min(shape.rows, first + slab); ++i)
+          for (Index p = starts_[i]; weights[i] != 0 && p < starts_[i + 1]; ++p)
+            if (columns_[p] % workers == worker) add_pairs(i, p, weights[i], total);
+      });
+    }
+  }
+
+  std::unique_ptr<Design> squared() const override {
+    std::vector<double> squares(starts_[shape.rows]);
+    for (std::size_t p = 0; p < squares.size() * Parts; ++p)
+      squares[p / Parts] += double(values_[p]) * values_[p];
+    return std::make_unique<CsrDesign<double, Int, 1>>(Shape{shape.rows, shape.columns, 1}, starts_,
+                                                       columns_, nullptr, std::move(squares));
+  }
+
+ private:
+  // The nonzeros of a row, as reals at positions along the row.
+  template <class Body>
+  SPECINIT_INLINE void for_each_real(Index row, Body&& body) const {
+    for (Index p = starts_[row], end = starts_[row + 1]; p < end; ++p)
+      for (int part = 0; part < Parts; ++part)
+        body(Index(columns_[p]) * Parts + part, values_[p * Parts + part]);
+  }
+
+  // A vector type needs a power of two, so three values go one by one.
+  template <int Group, class Body>
+  SPECINIT_INLINE static void in_pieces(Body&& body) {
+    constexpr int piece = Group == 3 ? 1 : std::min(Group, lanes<double>);
+    for (int c = 0; c < Group; c += piece) body(c, Vec<double, piece>{});
+  }
+
+  template <int Group>
+  void gather(const Index* rows, int count, const double* vectors, int width, double* out) const {
+    for (int i = 0; i < count; ++i)
+      in_pieces<Group>([&](int c, auto total) {
+        for_each_real(rows[i], [&](Index j, double value) {
+          decltype(total) entry;
+          std::memcpy(&entry, vectors + j * width + c, sizeof entry);
+          total += value * entry;
+        });
+        store(out + i * width + c, total);
+      });
+  }
+
+  template <int Group>
+  void scatter(const Index* rows, int count, const double* factors, int width, double* sums) const {
+    for (int i = 0; i < count; ++i)
+      in_pieces<Group>([&](int c, auto factor) {
+        std::memcpy(&factor, factors + i * width + c, sizeof factor);
+        for_each_real(rows[i], [&](Index j, double value) {
+          decltype(factor) entry;
+          std::memcpy(&entry, sums + j * width + c, sizeof entry);
+          store(sums + j * width + c, entry + value * factor);
+        });
+      });
+  }
+
+  // Adds weight conj(a_p) a_q to the total for each nonzero q of the row.
+  void add_pairs(Index row, Index p, double weight, double* total) const {
+    double* to = total + columns_[p] * shape.length();
+    const double re = weight * values_[p * Parts], im = weight * values_[p * Parts + Parts - 1];
+    for_each_real(row, [&](Index j, double value) {
+      to[j] += re * value;
+      if (Parts == 2) to[j ^ 1] += (j & 1 ? im : -im) * value;
+    });
+  }
+
+  void fetch(const Index* which, int count, Real* scratch, const Real** rows) const override {
+    for (int i = 0; i < count; ++i, scratch += this->scratch_stride()) {
+      std::fill_n(scratch, shape.length(), Real(0));
+      for_each_real(which[i], [&](Index j, Real value) { scratch[j] += value; });
+      rows[i] = scratch;
+    }
+  }
+
+  double per_row() const { return double(starts_[shape.rows]) / std::max<Index>(1, shape.rows); }
+
+  std::vector<Real> own_values_;
+  const Int *starts_, *columns_;
+  const Real* values_;
+};
+
+}  // namespace
+
+template <class Real, class Int>
+std::unique_ptr<Design> csr_design(Shape shape, const Int* starts, const Int* columns,
+                                   const Real* values) {
+  if (shape.parts == 1)
+    return std::make_unique<CsrDesign<Real, Int, 1>>(shape, starts, columns, values);
+  return std::make_unique<CsrDesign<Real, Int, 2>>(shape, starts, columns, values);
+}
+
+using std::int32_t, std::int64_t;
+template std::unique_ptr<Design> csr_design(Shape, const int32_t*, const int32_t*, const float*);
+template std::unique_ptr<Design> csr_design(Shape, const int32_t*, const int32_t*, const double*);
+template std::unique_ptr<Design> csr_design(Shape, const int64_t*, const int64_t*, const float*);
+template std::unique_ptr<Design> csr_design(Shape, const int64_t*, const int64_t*, const double*);
+
+}  // namespace specinit

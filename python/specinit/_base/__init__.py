@@ -1,0 +1,1 @@
+"""Checks, seeds, warnings and progress bars. Every layer may import these."""

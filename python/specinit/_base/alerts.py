@@ -1,0 +1,29 @@
+"""Warnings about results that are not to be trusted."""
+
+import sys
+import warnings
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class SpecinitWarning(UserWarning):
+    """The base class of every warning from this package."""
+
+
+class ConvergenceWarning(SpecinitWarning):
+    """A solver stopped before it reached its tolerance."""
+
+
+class AmbiguityWarning(SpecinitWarning):
+    """The data admit more than one answer, and the one returned is arbitrary."""
+
+
+def warn(message: str, category: type[SpecinitWarning]) -> None:
+    """Warn at the line of the user's code that called into the package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

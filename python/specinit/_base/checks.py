@@ -1,0 +1,159 @@
+"""Turning what users pass into clean values, or into an error that names the cause."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .typing import Array
+
+KERNEL_DTYPES = tuple(np.dtype(code) for code in "fdFD")
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    """A whole number. Floats such as 1e6 count as one."""
+    if type(value) is not int:
+        whole = isinstance(value, numbers.Real) and float(value).is_integer()
+        if not whole or isinstance(value, bool):
+            raise TypeError(f"{name} is {value!r}. Pass a whole number.")
+    if value < least:
+        raise ValueError(f"{name} is {value}. Pass a whole number of at least {least}.")
+    return int(value)
+
+
+def as_number(value: Any, name: str, *, above: float = -math.inf, finite: bool = True) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}. Pass a real number.")
+    number = float(value)
+    if math.isnan(number) or (finite and math.isinf(number)) or number <= above > -math.inf:
+        bound = f" above {above:g}" if above > -math.inf else ""
+        raise ValueError(f"{name} is {number}. Pass a {'finite ' * finite}number{bound}.")
+    return number
+
+
+def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}. Choose from {', '.join(map(repr, choices))}.")
+
+
+def check_callable(function: Any, name: str, example: str) -> None:
+    if not callable(function) or isinstance(function, type):
+        arrived = f"the class {function.__name__}" if isinstance(function, type) else None
+        raise TypeError(
+            f"{name} is {arrived or 'of type ' + type(function).__name__}. "
+            f"Pass a vectorised function, such as {example}."
+        )
+
+
+def as_kernel_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    chosen = np.dtype(dtype)
+    if chosen not in KERNEL_DTYPES:
+        raise TypeError(f"dtype is {chosen}. Choose float32, float64, complex64 or complex128.")
+    return chosen
+
+
+def working_dtype(dtype: DTypeLike, name: str) -> np.dtype[Any]:
+    """Single precision stays single; every other numeric type is computed in double."""
+    given = np.dtype(dtype)
+    if given.kind not in "biufc":
+        raise TypeError(f"{name} has dtype {given}. Pass real or complex numbers.")
+    return np.dtype(given.char if given.char in "fF" else "D" if given.kind == "c" else "d")
+
+
+def in_double(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype("D" if dtype.kind == "c" else "d")
+
+
+def is_single(dtype: np.dtype[Any]) -> bool:
+    return dtype.char in "fF"
+
+
+def as_numeric(values: Any, name: str) -> Array:
+    """A plain array of numbers, without a copy where there is one already."""
+    if type(values) is np.ndarray and values.dtype.kind in "biufc":
+        return values
+    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        raise ValueError(
+            f"{name} has masked entries, which have no meaning here. Drop or fill them first."
+        )
+    try:
+        array = np.asarray(values)
+        if array.dtype == object and array.ndim > 0:
+            array = np.array(array.tolist())
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biufc":
+        raise TypeError(
+            f"{name} is a {type(values).__name__} with dtype {array.dtype}. "
+            "Pass numbers only, with no text or missing values."
+        )
+    return array
+
+
+def check_finite(values: Array, name: str, advice: str = "Drop or replace such entries.") -> None:
+    finite = np.isfinite(values)
+    if not finite.all():
+        where = np.argwhere(~finite)[0].tolist()
+        raise ValueError(
+            f"{name} must be finite, without NaN or infinity, but has {values[tuple(where)]} "
+            f"at {where}. {advice}"
+        )
+
+
+def as_real(values: Any, name: str) -> Array:
+    array = as_numeric(values, name)
+    if array.dtype.kind == "c":
+        raise TypeError(
+            f"{name} is complex ({array.dtype}), but must be real. "
+            "Take its real part or its squared magnitude."
+        )
+    return array.astype(np.float64, order="C", copy=False)
+
+
+def as_measurements(y: Any, shape: tuple[int, ...]) -> Array:
+    """`y` as a finite float64 vector. It may come as a column, a row, or shaped like `A @ x`."""
+    array, rows = as_real(y, "y"), math.prod(shape)
+    if array.shape not in ((rows,), shape, (rows, 1), (1, rows)):
+        expected = f"has {rows} rows" if len(shape) == 1 else f"measures shape {shape}"
+        raise ValueError(
+            f"y has shape {array.shape}, but A {expected}. "
+            "Pass one sensing vector per row and one measurement for each."
+        )
+    check_finite(array, "y", "Drop those measurements, with their rows of A.")
+    return array.reshape(rows)
+
+
+def evaluate(function: Any, points: Array, name: str) -> Array:
+    """A user's real elementwise function. It gets a copy, in case it works in place."""
+    values = as_real(function(points.copy()), name)
+    if values.shape != points.shape:
+        raise ValueError(
+            f"{name} has shape {values.shape} for an argument of shape {points.shape}. "
+            "Pass a vectorised function that returns one value for each element."
+        )
+    return values
+
+
+def check_elementwise(T: Any, y: Array) -> None:
+    """Refuse a T, such as y / y.mean(), whose value depends on the rest of the batch."""
+    few = y[:: max(1, len(y) // 32)]
+    with np.errstate(all="ignore"):
+        whole = evaluate(T, few, "T(y)")
+        halves = [evaluate(T, part, "T(y)") for part in np.array_split(few, 2) if len(part)]
+    if not np.allclose(whole, np.concatenate(halves), rtol=1e-9, atol=0, equal_nan=True):
+        raise ValueError(
+            "T is not elementwise: T(y) changes with the other values in the batch. "
+            "Compute statistics such as y.mean() beforehand, and use them as constants."
+        )
+
+
+def non_finite_design() -> ValueError:
+    return ValueError(
+        "A has NaN or infinity in a row that is used, or entries so large that their products "
+        "overflow. Drop or replace those rows, or rescale A."
+    )

@@ -1,0 +1,49 @@
+"""Random streams. Each purpose derives its own, so equal seeds never correlate them."""
+
+from enum import IntEnum
+from functools import lru_cache
+
+import numpy as np
+
+from .typing import Seed, Stream
+
+
+class Purpose(IntEnum):
+    # Far from the small spawn keys that SeedSequence.spawn gives to the user's own streams.
+    SAMPLES = 0x5EC10000
+    DESIGN = 0x5EC10001
+    SIGNAL = 0x5EC10002
+    NOISE = 0x5EC10003
+    START = 0x5EC10004
+    TRIAL = 0x5EC10005
+
+
+def seed_sequence(seed: Seed, *path: int) -> "np.random.SeedSequence":
+    """A child of `seed`. A Generator is advanced, and a SeedSequence is left as it was."""
+    if isinstance(seed, np.random.SeedSequence):
+        return np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, *path))
+    if isinstance(seed, np.random.Generator):
+        return np.random.SeedSequence(seed.integers(2**32, size=4).tolist(), spawn_key=path)
+    if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
+        error = ValueError if isinstance(seed, int | np.integer) else TypeError
+        raise error(
+            f"seed is {seed!r}. Pass a non-negative int, a SeedSequence, a Generator or None."
+        )
+    return np.random.SeedSequence(seed, spawn_key=path)
+
+
+def _derive(seed: Seed, purpose: Purpose) -> Stream:
+    key, nonce = seed_sequence(seed, purpose).generate_state(2, np.uint64).tolist()
+    return key, nonce
+
+
+_derive_cached = lru_cache(maxsize=64)(_derive)
+
+
+def stream_for(seed: Seed, purpose: Purpose) -> Stream:
+    """The name of a counter-based stream for the kernel."""
+    return _derive_cached(seed, purpose) if isinstance(seed, int) else _derive(seed, purpose)
+
+
+def generator_for(seed: Seed, purpose: Purpose) -> "np.random.Generator":
+    return np.random.default_rng(seed_sequence(seed, purpose))

@@ -1,0 +1,42 @@
+"""The limiting density of the eigenvalues of D."""
+
+import numpy as np
+
+from .._base.typing import Array
+from .atoms import Atoms
+
+
+def bulk_density(atoms: Atoms, alpha: float, x: Array) -> Array:
+    """(alpha / pi) Im(lambda) / |lambda|^2, where zeta(lambda) = x + i0 and Im(lambda) > 0."""
+    kept = (atoms.z != 0) & (atoms.p > 1e-18)
+    z, p = atoms.z[kept], atoms.p[kept]
+    at_zero = max(0.0, 1 - alpha * p.sum())
+    width = atoms.scale * (1 + alpha**-0.5) ** 2
+    density = np.empty(len(x))
+    step = max(1, 2**15 // max(1, len(z)))
+    for at in range(0, len(x), step):
+        points = x[at : at + step]
+        # Newton's method follows the root from far above the real axis, where it is plain.
+        offset = 4 * (width + np.abs(points))
+        root = alpha * (points + 1j * offset)
+        for _ in range(22):
+            offset = offset / 4
+            root = _newton(z, p, alpha, points + 1j * offset, root)
+        found = -(alpha / root - at_zero / (points + 1j * offset)).imag / np.pi
+        density[at : at + step] = np.where(found * width > 1e-8, found, 0)
+    return density
+
+
+def _newton(z: Array, p: Array, alpha: float, target: Array, root: Array) -> Array:
+    root, moving = root.copy(), np.arange(len(root))
+    for _ in range(50):
+        now = root[moving]
+        c = z / (now[:, None] - z)
+        miss = now * (1 / alpha + c @ p) - target[moving]
+        step = miss / (1 / alpha - (c * c) @ p)
+        # Never more than nine tenths of the way to the real axis.
+        root[moving] = now - step * (0.9 * now.imag / np.maximum(step.imag, 0.9 * now.imag))
+        moving = moving[np.abs(miss) > 0.05 * target[moving].imag + 1e-14 * np.abs(now) / alpha]
+        if len(moving) == 0:
+            break
+    return root

@@ -1,0 +1,150 @@
+"""Laws of a random y given u, found by integrating over u."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .._base.typing import Array
+from .laws import FAR, Deterministic, Discrete, Tabulated
+from .panels import Panels, nodes_in, refine, subdivide
+from .projection import Projection
+
+Density = Callable[[Array, Array], Array]
+
+NOISE_REACH = 12.0  # in standard deviations
+MOST_OUTCOMES = 100_000
+
+
+def masses(density: Density, y: Array, projection: Projection, start: Panels) -> Array:
+    """p(y) and q(y), each refined on its own from the panels in `start`."""
+    rays, count = len(projection.directions), len(start.owner)
+    batch, parts = max(1, 20_000 // count), []
+    for levels in np.split(y, np.arange(batch, len(y), batch)):
+
+        def evaluate(owner: Array, t: Array, levels: Array = levels) -> Array:
+            u = projection.points(owner % rays, t)
+            level = np.broadcast_to(levels[owner // rays][:, None], u.shape)
+            return density(level.ravel(), u.ravel()).reshape(u.shape) * projection.densities(t)
+
+        owner = (rays * np.arange(len(levels))[:, None] + start.owner).ravel()
+        lower, upper = np.tile([start.lower, start.upper], len(levels))
+        panels = refine(Panels(owner, lower, upper, start.values), evaluate, most_panels=10**5)
+        parts.append(panels.integrals(len(levels) * rays).reshape(2, -1, rays).sum(axis=2))
+    return np.concatenate(parts, axis=1)
+
+
+def with_gaussian_noise(clean: Deterministic, noise: float) -> Tabulated:
+    """y = link(u) + noise * N(0, 1)"""
+    resolved = clean.resolved
+    links = resolved.values[0]
+    lowest, highest, reach = links.min(axis=1), links.max(axis=1), NOISE_REACH * noise
+
+    def densities(y: Array) -> Array:
+        # Each y meets only the panels whose link comes near it, cut until they resolve the noise.
+        level, panel = np.nonzero((y[:, None] > lowest - reach) & (y[:, None] < highest + reach))
+        ray, lower, upper = resolved.owner[panel], resolved.lower[panel], resolved.upper[panel]
+        totals = np.zeros((2, len(y)))
+        while len(level):
+            t = nodes_in(lower, upper)
+            offsets = (clean.measure(ray, t) - y[level, None]) / noise
+            low, high = offsets.min(axis=1), offsets.max(axis=1)
+            near = (low < NOISE_REACH) & (high > -NOISE_REACH)
+            wide = near & (high - low > 2.5) & (upper - lower > 1e-13)
+            fine = near & ~wide
+            bell = np.exp(-0.5 * offsets[fine] ** 2) / (math.sqrt(2 * math.pi) * noise)
+            values = bell * np.array(clean.densities(t[fine]))
+            totals += Panels(level[fine], lower[fine], upper[fine], values).integrals(len(y))
+            level, ray = np.repeat(level[wide], 3), np.repeat(ray[wide], 3)
+            lower, upper = subdivide(lower[wide], upper[wide], 3)
+        return totals
+
+    # Edges crowd round the ends of the link's range and round each level at which it is flat.
+    narrow = highest - lowest < noise
+    anchors = np.unique(np.round(np.r_[lowest.min(), highest.max(), lowest[narrow]] / noise / 3))
+    edges = 3 * noise * np.unique(anchors[:, None] + np.arange(-3, 4))
+    edges = _thinned(np.union1d(edges, np.r_[lowest, highest]), 2 * noise)
+    # The rounding error of link - y, in units of the noise, limits the accuracy of a density.
+    typical = np.abs(links)[resolved.values[1] > 1e-3 / len(clean.projection.directions)].max()
+    tolerance = 1e-12 + 1e-15 * typical / noise
+    batch = max(1, 200_000 // len(lowest))
+
+    def evaluate(_: Array, y: Array) -> Array:
+        pieces = np.split(y.ravel(), np.arange(batch, y.size, batch))
+        return np.concatenate([densities(piece) for piece in pieces], axis=1).reshape(2, *y.shape)
+
+    return Tabulated(refine(Panels.between(edges), evaluate, tolerance=tolerance), (True, True))
+
+
+def _thinned(edges: Array, spacing: float) -> Array:
+    """Drops edges that lie closer together than `spacing`."""
+    return edges[np.unique(np.floor(edges / spacing), return_index=True)[1]]
+
+
+def from_density(
+    density: Density,
+    draw: Callable[[Array], Array],
+    projection: Projection,
+    discrete: bool,
+    support: tuple[float, float],
+) -> Discrete | Tabulated:
+    """Any conditional density. Draws at many u show where y can fall."""
+    radii = np.repeat(np.r_[np.geomspace(1e-4, 0.1, 20), np.linspace(0.1, 9, 180)], 64)
+    directions = np.resize(projection.directions, len(radii))
+    draws = np.sort(draw(projection.norm * directions * radii))
+    start = projection.panels(projection.norm * np.geomspace(1e-9, 0.03, 9))
+    law: Discrete | Tabulated
+    if discrete:
+        law = _discrete_law(density, draws, projection, start, support)
+        total = law.p.sum()
+    else:
+        law, total = _continuous_law(density, draws, projection, start, support)
+    if not abs(total - 1) < 1e-5:
+        raise ValueError(
+            f"The model's density(y, u) integrates to {total:.6g} over y, not to 1. Check that it "
+            "matches draw(u, rng), and set `support` or `discrete = True` on the class if they apply."
+        )
+    return law
+
+
+def _discrete_law(
+    density: Density, draws: Array, projection: Projection, start: Panels, support: tuple[float, float]
+) -> Discrete:
+    y, rare = np.unique(draws), []
+    if np.all(y == np.round(y)):
+        margin = 20 + (y[-1] - y[0]) // 2
+        first, last = max(y[0] - margin, np.ceil(support[0])), min(y[-1] + margin, support[1])
+        if last - first > MOST_OUTCOMES:
+            raise ValueError(
+                f"The model has over {MOST_OUTCOMES} likely outcomes. Describe it as continuous."
+            )
+        y = np.arange(first, last + 1.0)
+    p, q = masses(density, y, projection, start)
+    # Counts that are still possible at the end of the list are taken to go on for ever.
+    if len(y) > 40 and p[0] > 0 and support[0] == -np.inf:
+        rare.append(np.round(y[-1] - len(y) * FAR))
+    if len(y) > 20 and p[-1] > 0 and support[1] == np.inf:
+        rare.append(np.round(y[0] + len(y) * FAR))
+    return Discrete(y, p, q, np.concatenate(rare) if rare else None)
+
+
+def _continuous_law(
+    density: Density, draws: Array, projection: Projection, start: Panels, support: tuple[float, float]
+) -> tuple[Tabulated, float]:
+    inner = np.unique(draws[np.linspace(0, len(draws) - 1, 49).astype(int)])
+    steps = (inner[-2] - inner[1]) * np.geomspace(1e-3, 1e12, 31)
+    edges = np.unique(np.clip(np.r_[inner[0] - steps, inner, inner[-1] + steps], *support))
+    alive = np.flatnonzero(masses(density, (edges[1:] + edges[:-1]) / 2, projection, start)[0])
+    if len(alive) == 0:
+        raise ValueError("The model's density(y, u) is zero wherever draw(u, rng) falls.")
+    edges = edges[max(0, alive[0] - 1) : alive[-1] + 3]
+
+    def evaluate(_: Array, y: Array) -> Array:
+        return masses(density, y.ravel(), projection, start).reshape(2, *y.shape)
+
+    resolved = refine(Panels.between(edges), evaluate, tolerance=1e-11)
+    p = resolved.values[0]
+    # A density that fades to almost nothing before it ends has underflowed, not stopped.
+    faint = p[p > 0][[0, -1]] * (inner[-2] - inner[1]) < 1e-20
+    open_ends = bool(faint[0] and support[0] == -np.inf), bool(faint[1] and support[1] == np.inf)
+    return Tabulated(resolved, open_ends), float(resolved.integrals(1)[0, 0])

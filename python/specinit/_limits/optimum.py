@@ -1,0 +1,42 @@
+"""The best T of all, 1 - 1 / E[v | y] (Luo, Alghamdi and Lu, 2019)."""
+
+from functools import partial
+
+import numpy as np
+
+from .._base.typing import Array
+from .atoms import Atoms, atoms_of
+from .equations import Equations
+from .laws import Law
+
+_FLOORS = (2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 120, 200, 400, 1000)
+_ALLOWED_LOSS = 0.007
+
+
+def best_weights(law: Law, y: Array, floor: float = 1e150) -> Array:
+    ratio = law.mean_square(y)
+    # Where y says nothing about v, rounding error must not pass for information.
+    return np.where(np.abs(ratio - 1) < 1e-10, 0, 1 - 1 / np.maximum(ratio, 1 / (1 + floor)))
+
+
+def best_atoms(law: Law) -> Atoms:
+    return atoms_of(law, partial(best_weights, law))
+
+
+def lowest_threshold(atoms: Atoms) -> float:
+    """1 / E (E[v | y] - 1)^2, from the atoms of the best T."""
+    information = np.sum((atoms.q - atoms.p) ** 2 / np.maximum(atoms.p, 1e-300))
+    return float(1 / information) if information > 1e-20 else np.inf
+
+
+def shallowest_floor(atoms: Atoms) -> float:
+    """The highest floor that costs almost no rho. Deeper ones slow the eigen-solver."""
+    alpha = lowest_threshold(atoms) * np.array([1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100])
+    wanted = (1 - _ALLOWED_LOSS) * Equations(atoms).predict(alpha)[0]
+    low, high = 0, len(_FLOORS) - 1
+    while low < high:
+        middle = (low + high) // 2
+        floored = Atoms.merged(np.maximum(atoms.z, -_FLOORS[middle]), atoms.p, atoms.q, atoms.tau)
+        enough = np.all(Equations(floored).predict(alpha)[0] >= wanted)
+        low, high = (low, middle) if enough else (middle + 1, high)
+    return float(_FLOORS[low])

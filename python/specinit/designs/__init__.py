@@ -1,0 +1,7 @@
+"""Each kind of sensing matrix, adapted once into the `Design` that all solvers see."""
+
+from .adapt import as_design
+from .base import Design
+from .gaussian import GaussianDesign, standard_normal
+
+__all__ = ["Design", "GaussianDesign", "as_design", "standard_normal"]

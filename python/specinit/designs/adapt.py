@@ -1,0 +1,69 @@
+"""The one place that tells kinds of input apart."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._base.checks import as_numeric, working_dtype
+from .._base.memory import memory_limit
+from .base import Design
+from .blocks import (
+    FROM_CONVERSION,
+    FROM_DISK,
+    STREAMED_BLOCK_BYTES,
+    StreamedDesign,
+    ArrayDesign,
+    SparseDesign,
+)
+from .gaussian import GaussianDesign, LazyDesign
+from .operator import OperatorDesign
+
+
+def is_sparse(matrix: Any) -> bool:
+    # Whoever made a sparse matrix has imported its module, so there is no need to load it here.
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(matrix))
+
+
+def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Design:
+    """Adapt A, to be computed in its own dtype or in `at_least`, whichever is wider."""
+    if not isinstance(A, np.ndarray):
+        if hasattr(A, "matvec"):
+            A = _unwrap(A)
+        elif not hasattr(A, "chunks") and not is_sparse(A) and not isinstance(A, GaussianDesign):
+            A = as_numeric(A, "A")
+    if len(A.shape) != 2 or A.shape[1] == 0:
+        raise ValueError(
+            f"A has shape {A.shape}. Pass a matrix with one sensing vector in each row."
+        )
+    if isinstance(A, np.ndarray):
+        return _from_array(A, at_least, progress)
+
+    dtype = np.promote_types(working_dtype(A.dtype, "A"), at_least)
+    if isinstance(A, GaussianDesign):
+        if dtype == A.dtype:
+            return LazyDesign(A, progress)
+        return StreamedDesign(A, dtype, FROM_CONVERSION, progress)
+    if is_sparse(A):
+        return SparseDesign(A, dtype)
+    if hasattr(A, "matvec"):
+        return OperatorDesign(A, dtype)
+    return StreamedDesign(A, dtype, FROM_DISK, progress)
+
+
+def _from_array(A: Any, at_least: DTypeLike, progress: bool | None) -> Design:
+    on_disk = isinstance(A, np.memmap) and A.nbytes > memory_limit() / 2
+    array = as_numeric(A, "A")
+    dtype = np.promote_types(working_dtype(array.dtype, "A"), at_least)
+    in_place = array.dtype == dtype and array.flags.aligned
+    if on_disk:
+        return StreamedDesign(array, dtype, FROM_DISK, progress, block_bytes=64 << 20)
+    if in_place or array.size * dtype.itemsize <= STREAMED_BLOCK_BYTES:
+        return ArrayDesign(array, dtype)
+    return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
+
+
+def _unwrap(operator: Any) -> Any:
+    """The matrix inside aslinearoperator(matrix), which the kernel reads faster itself."""
+    return operator.args[0] if type(operator).__name__ == "MatrixLinearOperator" else operator

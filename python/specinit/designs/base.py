@@ -1,0 +1,72 @@
+"""What a solver may ask of a sensing matrix."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._base.checks import in_double
+from .._base.typing import Array
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Rough nanoseconds of one core for each row that is read. They steer choices, not results."""
+
+    product: float
+    accumulate: float
+    block: int  # how many vectors a product takes for little more than the price of one
+
+
+def multiply_add_time(dtype: np.dtype[Any]) -> float:
+    """Nanoseconds for one multiply-add of two entries, in the dense kernels."""
+    per_byte = {"avx512": 0.0025, "avx2": 0.005}.get(_native.instruction_set, 0.014)
+    return per_byte * dtype.itemsize * (2 if dtype.kind == "c" else 1)
+
+
+class Design(ABC):
+    """An m x n linear map. Blocks of b vectors are (b, n) arrays, and their images (m, b) arrays.
+
+    Both are C-contiguous and in double precision, whatever `dtype` the products are computed in.
+    """
+
+    costs: Costs
+    # Whether products run on the kernel's threads. If not, solvers keep to one thread in between,
+    # so that two thread pools do not spin against each other.
+    on_kernel_threads = True
+
+    def __init__(self, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype = shape, dtype
+        self.double = in_double(dtype)
+        self.measurement_shape: tuple[int, ...] = shape[:1]
+        self.signal_shape: tuple[int, ...] = shape[1:]
+
+    @abstractmethod
+    def forward(self, vectors: Array) -> Array:
+        """A V"""
+
+    @abstractmethod
+    def adjoint(self, values: Array) -> Array:
+        """A^H W"""
+
+    def product(self, weights: Array, vectors: Array) -> Array:
+        """A^H (z * (A V))"""
+        return self.adjoint(weights[:, None] * self.forward(vectors))
+
+    def accumulate(self, weights: Array, total: Array) -> None:
+        """Add A^H diag(z) A to the lower triangle of `total`. The rest of it is scratch."""
+        m, n = self.shape
+        step = max(1, min(n, 2**21 // max(m, n)))
+        for first in range(0, n, step):
+            units = np.eye(min(step, n - first), n, first, dtype=self.double)
+            total[first : first + step] += self.product(weights, units).conj()
+
+    def dense(self) -> Array | None:
+        """The entries as an array, if they are at hand. For small matrices only."""
+        return None
+
+    def orthogonal_column_squares(self) -> Array | None:
+        """The diagonal of A^H A, if that matrix is known to be diagonal."""
+        return None

@@ -1,0 +1,146 @@
+"""Designs that the kernel reads one block of rows at a time."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from .. import _native
+from .._base.progress import Progress
+from .._base.typing import Array
+from .base import Costs, Design, multiply_add_time
+
+if TYPE_CHECKING:
+    from .._native._core import Block
+
+Part = TypeVar("Part")
+
+# Nanoseconds for each byte of a row.
+FROM_MEMORY, FROM_GENERATOR, FROM_CONVERSION, FROM_DISK = 0.03, 0.08, 0.4, 2.0
+STREAMED_BLOCK_BYTES = 16 << 20
+
+
+def dense_costs(n: int, dtype: np.dtype[Any], per_byte: float) -> Costs:
+    read, arithmetic = per_byte * n * dtype.itemsize, multiply_add_time(dtype) * n
+    free = read / (2 * arithmetic)
+    block = 8 if free > 12 else 4 if free > 4 else 2
+    return Costs(max(read, 2 * block * arithmetic), read + arithmetic * n / 2, block)
+
+
+def add_up(parts: Iterable[Any]) -> Any:
+    remaining = iter(parts)
+    total = next(remaining, 0)
+    for part in remaining:
+        total += part
+    return total
+
+
+class BlockDesign(Design):
+    @abstractmethod
+    def each(
+        self, task: Callable[["Block", slice], Part], weights: Array | None = None
+    ) -> Iterable[Part]:
+        """task(block, rows) for each block in order. Blocks of zero weight may be left out."""
+
+    def total(
+        self, task: Callable[["Block", slice], Array], weights: Array | None = None
+    ) -> Array:
+        """The sum of what `each` yields."""
+        result: Array = add_up(self.each(task, weights))
+        return result
+
+    def forward(self, vectors: Array) -> Array:
+        parts = list(self.each(lambda block, _: block.forward(vectors)))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def adjoint(self, values: Array) -> Array:
+        return self.total(lambda block, rows: block.adjoint(values[rows]))
+
+    def product(self, weights: Array, vectors: Array) -> Array:
+        return self.total(lambda block, rows: block.product(weights[rows], vectors), weights)
+
+    def accumulate(self, weights: Array, total: Array) -> None:
+        for _ in self.each(lambda block, rows: block.accumulate(weights[rows], total), weights):
+            pass
+
+
+class ResidentDesign(BlockDesign):
+    """A matrix that the kernel reads whole and in place."""
+
+    block: "Block"
+
+    def each(
+        self, task: Callable[["Block", slice], Part], weights: Array | None = None
+    ) -> Iterable[Part]:
+        return [task(self.block, slice(0, self.shape[0]))]
+
+
+class ArrayDesign(ResidentDesign):
+    def __init__(self, array: Array, dtype: np.dtype[Any] | None = None) -> None:
+        m, n = array.shape
+        super().__init__((m, n), array.dtype if dtype is None else dtype)
+        self.array, self.block = array, array_block(array, self.dtype)
+        self.costs = dense_costs(n, self.dtype, FROM_MEMORY)
+
+    def dense(self) -> Array:
+        return self.array
+
+
+class SparseDesign(ResidentDesign):
+    def __init__(self, matrix: Any, dtype: np.dtype[Any]) -> None:
+        m, n = matrix.shape
+        super().__init__((m, n), dtype)
+        self.matrix = rows = matrix.tocsr()
+        stored = int(rows.indptr[-1])
+        self.block = _native.core.Block.from_csr(
+            n,
+            np.ascontiguousarray(rows.indptr),
+            np.ascontiguousarray(rows.indices[:stored], rows.indptr.dtype),
+            np.ascontiguousarray(rows.data[:stored], dtype),
+        )
+        per_row, parts = stored / max(1, m), 2 if dtype.kind == "c" else 1
+        pairs = min(parts * per_row**2, dense_costs(n, dtype, FROM_MEMORY).accumulate)
+        self.costs = Costs(10 + 1.5 * parts * per_row, 10 + pairs, 2)
+
+    def dense(self) -> Array:
+        return np.asarray(self.matrix.toarray())
+
+
+class StreamedDesign(BlockDesign):
+    """Anything that can be sliced by rows: files, lazy matrices, and arrays to be converted."""
+
+    def __init__(
+        self,
+        source: Any,
+        dtype: np.dtype[Any],
+        per_byte: float,
+        progress: bool | None,
+        block_bytes: int = STREAMED_BLOCK_BYTES,
+    ) -> None:
+        m, n = source.shape
+        super().__init__((m, n), dtype)
+        self.source, self.progress = source, progress
+        self.costs = dense_costs(n, dtype, per_byte)
+        # Whole chunks, so that no compressed chunk is decoded twice.
+        chunk = (getattr(source, "chunks", None) or (1,))[0]
+        self.step = chunk * max(1, block_bytes // (chunk * n * dtype.itemsize))
+
+    def load(self, rows: slice) -> "Block":
+        return array_block(self.source[rows], self.dtype)
+
+    def each(
+        self, task: Callable[["Block", slice], Part], weights: Array | None = None
+    ) -> Iterator[Part]:
+        m = self.shape[0]
+        with Progress(self.progress, "pass over A", "row", m) as progress:
+            for first in range(0, m, self.step):
+                rows = slice(first, min(m, first + self.step))
+                if weights is None or weights[rows].any():
+                    yield task(self.load(rows), rows)
+                progress.advance(rows.stop - first)
+
+
+def array_block(rows: Any, dtype: np.dtype[Any]) -> "Block":
+    array = np.asarray(rows, dtype)
+    return _native.core.Block.from_array(array if array.flags.aligned else array.copy())

@@ -1,0 +1,129 @@
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import (
+    as_number,
+    as_numeric,
+    as_real,
+    check_choice,
+    check_finite,
+    evaluate,
+    in_double,
+)
+from .._base.seeds import Purpose, generator_for
+from .._base.typing import Array, Field, Seed
+
+if TYPE_CHECKING:
+    from .._limits.laws import Law
+
+
+class Model(ABC):
+    """The law of a real measurement y given u = a^H x, for a signal x of length `norm`.
+
+    A subclass defines `draw`, and `density` if it is to be used with the theory.
+    """
+
+    norm: float = 1.0
+    field: Field = "real"
+    discrete: bool = False
+    """Whether y takes whole numbers or a few fixed values. `density` is then a probability."""
+    support: tuple[float, float] = (-math.inf, math.inf)
+    """`density` is called only with y in this range."""
+
+    def __init__(self, *, norm: float = 1.0, field: Field = "real") -> None:
+        check_choice(field, "field", ("real", "complex"))
+        self.norm, self.field = as_number(norm, "norm", above=0), field
+
+    @abstractmethod
+    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+        """One random y for each entry of the vector u."""
+
+    def density(self, y: Array, u: Array) -> Array:
+        """f(y | u), for vectors y and u of one length."""
+        raise NotImplementedError(
+            f"The theory needs the density of {type(self).__name__}. Define density(self, y, u)."
+        )
+
+    def measure(self, u: ArrayLike, *, seed: Seed = None) -> Array:
+        """Measurements of the projections u = A @ x, in their shape."""
+        array = as_numeric(u, "u")
+        check_finite(array, "u")
+        rng = generator_for(seed, Purpose.NOISE)
+        flat = array.astype(in_double(array.dtype), copy=False).ravel()
+        y = evaluate(lambda u: self.draw(u, rng), flat, "The model's y")
+        check_finite(y, "The model's y", "Check its link or its draw.")
+        return y.reshape(array.shape)
+
+    def fit_norm(self, y: ArrayLike) -> float:
+        """The signal's length, estimated from y alone under a standard Gaussian design.
+
+        Raises ValueError if these measurements do not determine it.
+        """
+        values = as_real(y, "y").ravel()
+        check_finite(values, "y")
+        if len(values) == 0:
+            raise ValueError("y is empty. Pass the measurements.")
+        return self._fit_norm(values)
+
+    def with_norm(self, norm: float) -> Self:
+        """The same model for a signal of another length."""
+        model = copy.copy(self)
+        object.__setattr__(model, "norm", as_number(norm, "norm", above=0))
+        return model
+
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        arguments = (f"{name}={getattr(v, '__name__', None) or repr(v)}" for name, v in shown.items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def _law(self) -> "Law":
+        from .._limits.mixtures import from_density
+        from .._limits.projection import Projection
+
+        def draw(u: Array) -> Array:
+            return self.measure(u, seed=0)
+
+        def density(y: Array, u: Array) -> Array:
+            with np.errstate(all="ignore"):
+                values = as_real(self.density(y, u), "density(y, u)")
+            return np.asarray(np.nan_to_num(values, nan=0, posinf=0))
+
+        sample = draw(self.norm * np.linspace(-2, 2, 9).astype(self._dtype))
+        projection = Projection.seen_by(
+            lambda u: sum(density(np.full(u.shape, y), u) for y in sample), self.norm, self.field
+        )
+        return from_density(density, draw, projection, self.discrete, self.support)
+
+    def _fit_norm(self, y: Array) -> float:
+        from .norms import match_moments
+
+        return match_moments(y, self._expectation(len(y)))
+
+    def _expectation(self, samples: int) -> Callable[[float, Callable[[Array], Array]], Array]:
+        """A function from a norm and features f to E f(y). Here by simulation, on fixed draws."""
+        from .norms import evenly_spread_normals
+
+        s = evenly_spread_normals(min(max(4 * samples, 20_000), 200_000), self.field)
+
+        def expectation(norm: float, features: Callable[[Array], Array]) -> Array:
+            y = self.with_norm(norm).measure(norm * s, seed=0)
+            return np.asarray(features(y).mean(axis=-1))
+
+        return expectation
+
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        return np.dtype(complex if self.field == "complex" else float)
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"model is {model!r}. Pass an instance of a Model, such as models.PhaseRetrieval()."
+        )

@@ -1,0 +1,176 @@
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._base.checks import as_number, check_callable, evaluate
+from .._base.typing import Array, Elementwise, Field
+from .base import Model
+
+if TYPE_CHECKING:
+    from .._limits.laws import Deterministic, Discrete, Law
+
+MOST_MEAN_COUNT = 1e5
+
+
+def intensity(u: Array) -> Array:
+    return np.asarray(u.real**2 + u.imag**2 if u.dtype.kind == "c" else u * u)
+
+
+def _root_mean(y: Array) -> float:
+    mean = float(y.mean())
+    if mean <= 0:
+        raise ValueError(
+            f"y has mean {mean:g}, which says nothing about the norm: intensities have mean "
+            "norm**2. Pass more measurements, or ones with less noise."
+        )
+    return math.sqrt(mean)
+
+
+class SingleIndex(Model):
+    """y = link(u) + noise * N(0, 1), for a vectorised real `link`."""
+
+    def __init__(
+        self, link: Elementwise, noise: float = 0.0, *, norm: float = 1.0, field: Field = "real"
+    ) -> None:
+        check_callable(link, "link", "np.abs")
+        self._link, self.noise = link, as_number(noise, "noise")
+        if self.noise < 0:
+            raise ValueError(f"noise is {noise}. Pass a standard deviation, of 0 or more.")
+        super().__init__(norm=norm, field=field)
+
+    def link(self, u: Array) -> Array:
+        return evaluate(self._link, u, "link(u)")
+
+    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+        y = self.link(u)
+        return y + self.noise * rng.standard_normal(y.shape) if self.noise else y
+
+    def _noiseless_law(self) -> "Deterministic":
+        from .._limits.laws import Deterministic
+        from .._limits.projection import Projection
+
+        return Deterministic(self.link, Projection.seen_by(self.link, self.norm, self.field))
+
+    def _law(self) -> "Law":
+        from .._limits.mixtures import with_gaussian_noise
+
+        clean = self._noiseless_law()
+        return with_gaussian_noise(clean, self.noise) if self.noise else clean
+
+
+class PhaseRetrieval(SingleIndex):
+    """y = |u|^2 + noise * N(0, 1)"""
+
+    def __init__(self, noise: float = 0.0, *, norm: float = 1.0, field: Field = "real") -> None:
+        super().__init__(intensity, noise, norm=norm, field=field)
+
+    def link(self, u: Array) -> Array:
+        return intensity(u)
+
+    def _noiseless_law(self) -> "Deterministic":
+        from .._limits.laws import Intensity
+        from .._limits.projection import Projection
+
+        return Intensity(intensity, Projection(self.norm, self.field, np.ones(1)))
+
+    def _fit_norm(self, y: Array) -> float:
+        return _root_mean(y)
+
+
+class Poisson(Model):
+    """y ~ Poisson(|u|^2): photon counts, with norm**2 photons in an average measurement."""
+
+    discrete = True
+
+    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+        return np.asarray(rng.poisson(intensity(u)), float)
+
+    def _law(self) -> "Law":
+        from .._limits.laws import FAR, Discrete
+
+        mean, shape = self.norm**2, 0.5 if self.field == "real" else 1.0
+        if mean > MOST_MEAN_COUNT:
+            raise ValueError(
+                f"The theory sums over all counts, and takes a norm**2 of up to {MOST_MEAN_COUNT:g}, "
+                f"not {mean:g}. PhaseRetrieval is the limit of so many photons."
+            )
+        # A Gamma mixture of Poisson laws is negative binomial.
+        odds = mean / (mean + shape)
+        y = np.arange(math.ceil(-42 / math.log(odds)) + 10.0)
+        p = (1 - odds) ** shape * np.cumprod(np.r_[1, odds * (y[:-1] + shape) / y[1:]])
+        rare = np.r_[y[-1] + np.arange(1, 2000), np.round((y[-1] + 2000) * FAR)]
+        return Discrete(y, p, p * (y + shape) / (mean + shape), rare)
+
+    def _fit_norm(self, y: Array) -> float:
+        return _root_mean(y)
+
+
+class Binary(Model):
+    """y = 1 with probability `probability(u)`, and otherwise 0."""
+
+    discrete = True
+
+    def __init__(
+        self, probability: Elementwise, *, norm: float = 1.0, field: Field = "real"
+    ) -> None:
+        check_callable(probability, "probability", "lambda u: abs(u) > 1")
+        self._probability = probability
+        super().__init__(norm=norm, field=field)
+
+    def probability(self, u: Array) -> Array:
+        with np.errstate(over="ignore"):
+            chance = evaluate(self._probability, u, "probability(u)")
+        if chance.size and not (chance.min() >= 0 and chance.max() <= 1):
+            raise ValueError(
+                f"probability(u) ranges from {chance.min():g} to {chance.max():g}. "
+                "Pass a function with values from 0 to 1."
+            )
+        return chance
+
+    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+        return np.asarray(rng.random(u.shape) < self.probability(u), float)
+
+    def _law(self) -> "Discrete":
+        from .._limits.laws import Discrete
+        from .._limits.mixtures import masses
+        from .._limits.projection import Projection
+
+        def density(y: Array, u: Array) -> Array:
+            chance = self.probability(u)
+            return np.where(y == 1, chance, 1 - chance)
+
+        projection = Projection.seen_by(self.probability, self.norm, self.field)
+        y = np.array([0.0, 1.0])
+        return Discrete(y, *masses(density, y, projection, projection.panels()))
+
+    def _fit_norm(self, y: Array) -> float:
+        if not np.isin(y, (0, 1)).all():
+            raise ValueError(f"y holds {y[~np.isin(y, (0, 1))][0]:g}. Pass only zeros and ones.")
+        return super()._fit_norm(y)
+
+    def _expectation(self, samples: int) -> Callable[[float, Callable[[Array], Array]], Array]:
+        def expectation(norm: float, features: Callable[[Array], Array]) -> Array:
+            law = self.with_norm(norm)._law()
+            return np.asarray(features(law.y) @ law.p)
+
+        return expectation
+
+
+class Logistic(Binary):
+    """y = 1 with probability 1 / (1 + exp(-u - bias)), for a real u."""
+
+    def __init__(self, bias: float = 0.0, *, norm: float = 1.0, field: Field = "real") -> None:
+        if field != "real":
+            raise ValueError(f"field is {field!r}, but Logistic is real. Use Binary instead.")
+        self.bias = as_number(bias, "bias")
+        Model.__init__(self, norm=norm)
+
+    def probability(self, u: Array) -> Array:
+        if u.dtype.kind == "c":
+            raise TypeError("u is complex, but Logistic takes a real u. Use Binary instead.")
+        odds_against = -self.bias - u
+        np.exp(np.minimum(odds_against, 700, out=odds_against), out=odds_against)
+        odds_against += 1
+        return np.asarray(np.reciprocal(odds_against, out=odds_against))

@@ -1,0 +1,46 @@
+"""Synthetic problems."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._base.checks import as_kernel_dtype, in_double
+from ._base.memory import require_memory
+from ._base.seeds import Purpose, seed_sequence, stream_for
+from ._base.typing import Array, Seed
+from .designs import GaussianDesign, as_design
+from .designs.gaussian import draw
+from .models.base import Model, check_model
+
+
+def sample(
+    model: Model,
+    n: int,
+    m: int,
+    *,
+    seed: Seed = None,
+    dtype: DTypeLike | None = None,
+    lazy: bool = False,
+) -> tuple[Any, Array, Array]:
+    """A Gaussian design A, measurements y, and the signal x, which is uniform on its sphere.
+
+    `dtype` sets the precision; the model's field makes A and x real or complex. With `lazy`, A is
+    a GaussianDesign with the same entries.
+    """
+    check_model(model)
+    chosen = as_kernel_dtype(dtype or float)
+    if model.field == "complex":
+        chosen = np.promote_types(chosen, np.complex64)
+    elif chosen.kind == "c":
+        raise ValueError(f'dtype is {chosen}, but the model is real. Give it field="complex".')
+
+    root = seed_sequence(seed)
+    A: Any = GaussianDesign(m, n, seed=root, dtype=chosen)
+    require_memory(48 * max(A.shape), f"Sampling at m = {m} and n = {n}", "Sample in batches.")
+    if not lazy:
+        A = A[:]
+    x = draw(A.shape[1:], in_double(chosen), stream_for(root, Purpose.SIGNAL))
+    x = (x * (model.norm / np.sqrt(np.sum(np.abs(x) ** 2)))).astype(chosen)
+    u = as_design(A).forward(x.astype(in_double(chosen))[None])[:, 0] if m else x[:0]
+    return A, model.measure(u, seed=root).astype(x.real.dtype), x

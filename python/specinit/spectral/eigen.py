@@ -1,0 +1,167 @@
+"""The kernel's eigen-solvers: their options, and what they return."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._base.alerts import AmbiguityWarning, ConvergenceWarning, warn
+from .._base.checks import as_count, as_number, check_choice, is_single, non_finite_design
+from .._base.memory import require_memory
+from .._base.seeds import Purpose, stream_for
+from .._base.typing import Array, Seed
+
+DEFAULT_PASSES = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The top k eigenpairs of D."""
+
+    vectors: Array = field(repr=False)
+    """n x k, of unit norm. The largest entry of each column is real and positive."""
+    values: Array
+    """The eigenvalues, descending."""
+    residuals: Array
+    """|D v - lambda v| / |lambda|, or over |D| where lambda is zero to rounding."""
+    passes: int
+    """Reads of A. For an accumulator, products with its matrix."""
+    converged: bool
+    tied: bool
+    """Whether the top eigenvalue repeats, which makes `vector` arbitrary within its eigenspace."""
+
+    @property
+    def vector(self) -> Array:
+        """The top eigenvector: the estimate of the signal's direction."""
+        return self.vectors[:, 0]
+
+
+@dataclass
+class Eigenpairs:
+    """What a solver found. `values` has one extra entry, a lower bound, where n allows."""
+
+    values: Array
+    vectors: Array  # k x n
+    residuals: Array  # absolute
+    norm: float
+    passes: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Product:
+    """A Hermitian operator given by its action on a (b, n) block."""
+
+    apply: Callable[[Array], Array]
+    work: float  # rough nanoseconds for each call
+    block: int
+    on_kernel_threads: bool = True
+
+
+class EigenSolver:
+    """Checked options for one problem of size n, whose data have the precision of `dtype`."""
+
+    def __init__(
+        self,
+        n: int,
+        dtype: np.dtype[Any],
+        k: int = 1,
+        solver: str = "auto",
+        tol: float | None = None,
+        max_passes: int | None = None,
+        seed: Seed = 0,
+    ) -> None:
+        check_choice(solver, "solver", ("auto", "lanczos", "power"))
+        self.n, self.dtype, self.k, self.solver = n, dtype, as_count(k, "k"), solver
+        if self.k > n:
+            raise ValueError(f"k is {k}, but D has only n = {n} eigenvalues. Pass k <= {n}.")
+        require_memory(n * (self.k + 2) * 100, f"Finding {k} eigenvectors of length {n}", "Lower k.")
+        single = is_single(dtype)
+        self.default_tol = 1e-4 if single else 1e-6
+        self.tol = self.default_tol if tol is None else as_number(tol, "tol", above=0)
+        self.max_passes = None if max_passes is None else as_count(max_passes, "max_passes")
+        self.stream = stream_for(seed, Purpose.START)
+        # The relative error of one product, with room for that of many restarts.
+        self.rounding = 2.0**-23 * (3 + math.sqrt(n) / 16) if single else 2.0**-48 * math.sqrt(n + 4)
+
+    def run(
+        self, source: Array | Product, max_passes: int | None = None, start: Array | None = None
+    ) -> Eigenpairs:
+        """Solve for a stored double-precision matrix, or for an operator."""
+        core = _native.core
+        # A block wider than one vector is what reveals a repeated eigenvalue.
+        block, work, threads = 2, 0.0, 0
+        if isinstance(source, Product):
+            block, work = source.block, source.work
+            threads = core.max_threads() if source.on_kernel_threads else 1
+        block = max(block, self.k + max(2, self.k // 2) if self.solver == "power" else self.k)
+        try:
+            found = core.top_eigenpairs(
+                source.apply if isinstance(source, Product) else source,
+                self.n,
+                self.dtype.kind == "c",
+                work,
+                threads,
+                self.solver,
+                self.k,
+                block,
+                self.tol,
+                self.rounding,
+                max_passes or DEFAULT_PASSES,
+                self.stream,
+                start,
+            )
+        except core.NotFinite:
+            raise non_finite_design() from None
+        return Eigenpairs(*found)
+
+    def run_on_matrix(self, matrix: Array, max_passes: int | None = None) -> Eigenpairs:
+        """As `run`, but "auto" hands a spectrum too wide for Lanczos to LAPACK."""
+        if self.solver != "auto" or max_passes is not None:
+            return self.run(matrix, max_passes)
+        found = self.run(matrix, 50 + self.n // 3)
+        if found.converged:
+            return found
+        from scipy.linalg import eigh
+
+        top = eigh(matrix, subset_by_index=(max(0, self.n - max(2, self.k)), self.n - 1))[1]
+        polished = self.run(matrix, start=np.ascontiguousarray(top.T))
+        polished.passes += found.passes
+        return polished
+
+    def report(self, found: Eigenpairs, known_tie: bool = False) -> Estimate:
+        """The public result, with a warning if it is not to be trusted."""
+        values, noise = found.values[: self.k], self.rounding * found.norm
+        sizes = [abs(value) if abs(value) > noise else found.norm or 1 for value in values.tolist()]
+        residuals = found.residuals / sizes
+        resolution = 0.1 * min(self.tol, self.default_tol) * abs(values[0]) + noise
+        gap = values[0] - found.values[1] if len(found.values) > 1 else math.inf
+        tied = bool(known_tie or gap <= resolution)
+        if not found.converged:
+            warn(
+                f"The eigen-solver stopped after {found.passes} passes at residual "
+                f"{residuals.max():.1e}, without converging to tol = {self.tol:g}. "
+                "Raise max_passes, or bound T from below if it has very negative values.",
+                ConvergenceWarning,
+            )
+        elif tied:
+            warn(
+                f"The top eigenvalue of D, {values[0]:.6g}, is repeated, so the direction returned "
+                "is arbitrary within its eigenspace. More measurements or another T may break the tie.",
+                AmbiguityWarning,
+            )
+        vectors = _fix_phases(found.vectors).astype(self.dtype, copy=False).T
+        return Estimate(vectors, values, residuals, found.passes, found.converged, tied)
+
+
+def _fix_phases(vectors: Array) -> Array:
+    for vector in vectors:
+        magnitudes = np.abs(vector)
+        # The first of several equal entries leads, whichever rounding favours.
+        lead = (magnitudes >= (1 - 1e-9) * magnitudes.max()).argmax()
+        vector *= magnitudes[lead] / vector[lead]
+        vector[lead] = magnitudes[lead]
+    return vectors

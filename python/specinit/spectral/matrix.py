@@ -1,0 +1,81 @@
+"""D = A^H diag(T(y)) A / m, as an array."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _native
+from .._base.checks import (
+    as_measurements,
+    check_callable,
+    check_finite,
+    evaluate,
+    in_double,
+    non_finite_design,
+)
+from .._base.memory import require_memory
+from .._base.typing import Array, Elementwise
+from ..designs import Design, as_design
+from ..preprocess import Preprocessor
+
+
+def weights_for(y: Array, T: Elementwise) -> Array:
+    """z = T(y), for measurements that are already clean."""
+    if isinstance(T, Preprocessor):
+        return T.weights(y)
+    check_callable(T, "T", "preprocess.Truncate(3)")
+    weights = evaluate(T, y, "T(y)")
+    check_finite(weights, "T(y)", "Bound T, for example with np.clip.")
+    return weights
+
+
+def check_usable(rows: int, weighted: bool) -> None:
+    if rows == 0:
+        raise ValueError("There are no rows in A to estimate from. Pass at least one measurement.")
+    if not weighted:
+        raise ValueError(
+            f"T(y) is zero for all {rows} measurements, so D is zero and has no top direction. "
+            "Scale the threshold of T to the size of y."
+        )
+
+
+def zero_total(n: int, dtype: np.dtype[Any], copies: float = 1) -> Array:
+    """The double-precision sum of z a a^H, of which only the lower triangle counts."""
+    double = in_double(dtype)
+    require_memory(
+        copies * n * n * double.itemsize,
+        f"The {n} x {n} data matrix",
+        "estimate(A, y, T) finds its top eigenvectors without forming it.",
+    )
+    return np.zeros((n, n), double)
+
+
+def weighted_sum(design: Design, weights: Array, copies: float = 1) -> Array:
+    total = zero_total(design.shape[1], design.dtype, copies)
+    design.accumulate(weights, total)
+    # Every entry of A reaches the diagonal, and no entry of the sum overflows before that does.
+    if not np.isfinite(total.diagonal()).all():
+        raise non_finite_design()
+    return total
+
+
+def mirrored(total: Array, scale: float, out: Array) -> Array:
+    _native.core.mirror_triangle(total, scale, out)
+    if not np.isfinite(out.diagonal()).all():
+        raise ValueError(f"D overflows {out.dtype}. Rescale A or T(y), or use double precision.")
+    return out
+
+
+def form_matrix(design: Design, weights: Array, dtype: np.dtype[Any]) -> Array:
+    total = weighted_sum(design, weights, copies=1 if dtype == design.double else 1.5)
+    out = total if dtype == total.dtype else np.empty(total.shape, dtype)
+    return mirrored(total, 1 / design.shape[0], out)
+
+
+def data_matrix(A: Any, y: ArrayLike, T: Elementwise, *, progress: bool | None = None) -> Array:
+    """D = A^H diag(T(y)) A / m as a full Hermitian array, in the precision of A."""
+    design = as_design(A, progress=progress)
+    weights = weights_for(as_measurements(y, design.measurement_shape), T)
+    check_usable(design.shape[0], weighted=True)
+    return form_matrix(design, weights, design.dtype)

@@ -1,0 +1,70 @@
+"""A change of variables v = W u that turns D v = lambda C v into an ordinary eigenproblem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.memory import require_memory
+from .._base.typing import Array
+from ..designs import Design
+from ..designs.blocks import ArrayDesign
+from .matrix import form_matrix
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """W and W^H, each acting on a (b, n) block, with W^H C W = I for C = A^H A / m."""
+
+    outward: Callable[[Array], Array]
+    inward: Callable[[Array], Array]
+
+    def around(self, apply: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        return lambda vectors: self.inward(apply(self.outward(vectors)))
+
+    def congruent(self, matrix: Array) -> Array:
+        """W^H D W. The rows of conj(D) are the columns of D."""
+        return self.inward(np.ascontiguousarray(self.inward(matrix.conj()).conj().T)).conj()
+
+
+def diagonal_whitening(scales: Array) -> Whitening:
+    return Whitening(lambda vectors: vectors * scales, lambda vectors: vectors * scales)
+
+
+def whitening_for(design: Design) -> Whitening:
+    from scipy.linalg import get_lapack_funcs
+
+    m, n = design.shape
+    squares = design.orthogonal_column_squares()
+    if squares is not None:
+        if not squares.all():
+            raise _dependent_columns(design)
+        return diagonal_whitening(np.sqrt(m / squares))
+    if m < n:
+        raise _dependent_columns(design)
+
+    require_memory(
+        4 * n * n * design.double.itemsize, f"whiten=True at n = {n}", "Pass whiten=False."
+    )
+    covariance = form_matrix(design, np.ones(m), design.double)
+    lengths = np.sqrt(covariance.diagonal().real)
+    if not lengths.all():
+        raise _dependent_columns(design)
+    covariance /= np.outer(lengths, lengths)
+    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (covariance,))
+    # LAPACK sees conj(C) = U^H U in place. So C = L L^H with L = U^T, and W = L^-H.
+    upper, failed = cholesky(covariance.T, overwrite_a=True)
+    if failed or upper.diagonal().real.min() ** 2 < 2.0**-48 * n:
+        raise _dependent_columns(design)
+    inverse = ArrayDesign(invert(upper, overwrite_c=True)[0].T / lengths)
+    return Whitening(
+        outward=lambda vectors: inverse.adjoint(np.ascontiguousarray(vectors.T)),
+        inward=lambda vectors: np.ascontiguousarray(inverse.forward(vectors).T),
+    )
+
+
+def _dependent_columns(design: Design) -> ValueError:
+    return ValueError(
+        f"whiten=True needs A^H A to be invertible, but the columns of A, of shape {design.shape}, "
+        "are linearly dependent. Drop zero or repeated columns, add rows, or pass whiten=False."
+    )

@@ -1,0 +1,187 @@
+"""Theorem 1 and Proposition 1 of Lu and Li."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import as_count, as_number, as_real, check_callable, check_elementwise, check_finite
+from .._base.typing import Array, Elementwise
+from .._limits.atoms import Atoms, atoms_of
+from .._limits.bulk import bulk_density
+from .._limits.equations import MEAN_V, A, B, Equations, expectations
+from ..models.base import Model, check_model
+from .assumptions import Assumptions, assumptions_of
+
+
+def _brief(values: Any) -> str:
+    return np.array2string(np.asarray(values), precision=6, threshold=6, separator=", ")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """Limits in probability, each shaped like `alpha`."""
+
+    alpha: Any
+    rho: Any
+    """The squared cosine between the top eigenvector and the signal."""
+    lambda1: Any
+    lambda2: Any
+    """The second eigenvalue, which is the edge of the bulk."""
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={_brief(value)}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Prediction):
+    """Points of Proposition 1's curve, in ascending `alpha`."""
+
+    parameter: Array
+    """The lambda at which each point lies."""
+
+
+def as_ratios(alpha: ArrayLike) -> Array:
+    ratios = as_real(alpha, "alpha")
+    if not np.all((ratios > 0) & (ratios < np.inf)):
+        raise ValueError(f"alpha is {_brief(ratios)}. Pass finite, positive ratios m / n.")
+    return ratios
+
+
+class Asymptotics:
+    """The limit of the spectral method for one model and one T.
+
+    Jumps in T or in the model are found without help. `breaks` lists values of y at the edges of
+    any feature of T so narrow that it might be missed.
+
+    >>> from specinit import models, preprocess
+    >>> limit = Asymptotics(models.PhaseRetrieval(), preprocess.Truncate(3))
+    >>> print(f"{limit.critical_ratios[0]:.4f} {limit.predict(10).rho:.4f}")
+    6.9579 0.1358
+    """
+
+    def __init__(self, model: Model, T: Elementwise, *, breaks: ArrayLike = ()) -> None:
+        check_model(model)
+        check_callable(T, "T", "preprocess.Truncate(3)")
+        self.model, self.T = model, T
+        self._breaks = as_real(breaks, "breaks").ravel()
+        check_finite(self._breaks, "breaks")
+        self._law = model._law()
+        check_elementwise(T, self._law.quantiles(np.linspace(0.02, 0.98, 16)))
+        self._atoms = atoms_of(self._law, T, self._breaks)
+        if not self._atoms.z.any():
+            raise ValueError(
+                f"T(y) is zero for every y that {model!r} produces, so D is zero. "
+                "Scale the threshold of T to the size of y."
+            )
+        self._equations = Equations(self._atoms)
+
+    def __repr__(self) -> str:
+        return f"Asymptotics({self.model!r}, {self.T!r})"
+
+    @property
+    def tau(self) -> float:
+        """The least upper bound of T(y), or 0 if that is negative."""
+        return self._atoms.tau
+
+    @property
+    def critical_ratios(self) -> Array:
+        """Every alpha at which rho leaves 0 or returns to it, ascending. It may be empty."""
+        return self._equations.critical_ratios.copy()
+
+    @cached_property
+    def assumptions(self) -> Assumptions:
+        """Which of the paper's assumptions A4 to A6 hold, and what to do if one does not."""
+        return assumptions_of(self._equations)
+
+    def predict(self, alpha: ArrayLike) -> Prediction:
+        """Theorem 1: rho and the top two eigenvalues at sampling ratios alpha = m / n."""
+        ratios = as_ratios(alpha)
+        limits = ratios.copy(), *self._equations.predict(ratios.ravel())
+        return Prediction(*(values.reshape(ratios.shape)[()] for values in limits))
+
+    def curve(self, points: int = 200) -> Curve:
+        """Proposition 1: the stretches of rho(alpha) above 0, traced by their parameter lambda."""
+        equations, points = self._equations, as_count(points, "points")
+        roots, at_boundary = equations.transitions
+        ratios = self.critical_ratios
+        t = np.empty(0)
+        if len(ratios):
+            # The last stretch ends where alpha is a hundred times its start.
+            starts = np.r_[equations.grid[: int(at_boundary)], roots]
+            ends = np.r_[starts, equations.solve(A, 100 * ratios[-1:])][: (len(ratios) + 1) // 2 * 2]
+            # Interpolating in log(alpha) spreads the points evenly on a plot.
+            for start, end in ends.reshape(-1, 2):
+                dense = np.linspace(start, end, 1000)
+                levels = -np.log(equations.table(dense)[A])
+                wanted = np.linspace(levels[0], levels[-1], max(2, 2 * points // len(ends)))
+                t = np.r_[t, np.interp(wanted, levels, dense)]
+        rows, parameter = equations.table(t), equations.eigenvalue_at(t)
+        alpha = 1 / rows[A]
+        bulk = equations.predict(alpha)[2]
+        return Curve(alpha, equations.alignment(rows), parameter * rows[MEAN_V], bulk, parameter)
+
+    def required_ratio(self, rho: ArrayLike) -> Any:
+        """The least alpha at which the limit reaches rho, or infinity if it never does."""
+        from scipy.optimize import brentq
+
+        wanted, equations = as_real(rho, "rho"), self._equations
+        if not np.all((wanted >= 0) & (wanted <= 1)):
+            raise ValueError(f"rho is {_brief(wanted)}. Pass squared cosines, from 0 to 1.")
+        reached = equations.alignment(equations.samples)
+
+        def ratio_for(level: float) -> float:
+            if level == 1 or not len(self.critical_ratios) or not np.any(reached > level):
+                return np.inf
+            first = int(np.argmax(reached > level))
+            if first == 0 or level < 1e-9:
+                return float(self.critical_ratios[0])
+            t = brentq(
+                lambda t: equations.alignment(equations.table(np.array(t))) - level,
+                equations.grid[first - 1] - 1e-9,
+                equations.grid[first] + 1e-9,
+            )
+            return float(1 / equations.table(np.array(t))[A])
+
+        return np.vectorize(ratio_for, otypes=[float])(wanted)[()]
+
+    def phi(self, lam: ArrayLike) -> Any:
+        """Equation (9): lambda E[z v / (lambda - z)], for lambda > tau."""
+        points, rows = self._rows_at(lam)
+        return (points * rows[MEAN_V])[()]
+
+    def zeta(self, lam: ArrayLike, alpha: ArrayLike) -> Any:
+        """Equation (10): lambda / alpha + lambda E[z / (lambda - z)], for lambda > tau."""
+        return self._equations.zeta(*self._rows_at(lam), as_ratios(alpha))[()]
+
+    def psi(self, lam: ArrayLike, alpha: ArrayLike) -> Any:
+        """Equation (12): zeta, held at its minimum to the left of the minimiser."""
+        ratios = as_ratios(alpha)
+        edge = self._equations.eigenvalue_at(self._equations.solve(B, ratios.ravel()))
+        return self.zeta(np.maximum(self._rows_at(lam)[0], edge.reshape(ratios.shape)), ratios)
+
+    def density(self, alpha: float, x: ArrayLike) -> Any:
+        """The limiting density of the eigenvalues of D at x, without the atom at zero."""
+        points = as_real(x, "x")
+        check_finite(points, "x")
+        found = bulk_density(self._fine_atoms, as_number(alpha, "alpha", above=0), points.ravel())
+        return found.reshape(points.shape)[()]
+
+    def mass_at_zero(self, alpha: ArrayLike) -> Any:
+        """The share of the eigenvalues of D that are zero."""
+        return np.maximum(0, 1 - as_ratios(alpha) * self._atoms.p[self._atoms.z != 0].sum())[()]
+
+    @cached_property
+    def _fine_atoms(self) -> Atoms:
+        # The density needs lambda near the real axis, where the atoms' spacing would show.
+        return atoms_of(self._law, self.T, self._breaks, fineness=3)
+
+    def _rows_at(self, lam: ArrayLike) -> tuple[Array, Array]:
+        points = as_real(lam, "lam")
+        if not np.all((points > self.tau) & (points < np.inf)):
+            raise ValueError(f"lam is {_brief(points)}. Pass finite values above tau = {self.tau:g}.")
+        rows = expectations(self._atoms, points.ravel() - self.tau)
+        return points, rows.reshape(len(rows), *points.shape)

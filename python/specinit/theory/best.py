@@ -1,0 +1,107 @@
+"""The best that any T can do, and the best member of a family."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import as_number, as_real
+from .._base.typing import Array, Elementwise
+from .._limits.atoms import atoms_of
+from .._limits.equations import Equations
+from .._limits.laws import Discrete, Law
+from .._limits.optimum import best_atoms, lowest_threshold
+from ..models.base import Model, check_model
+from .asymptotics import as_ratios
+
+Member = TypeVar("Member", bound=Elementwise)
+
+_HOPELESS = 1e3  # the loss of a member that has no transition
+
+
+def weak_threshold(model: Model) -> float:
+    """The lowest critical ratio of any T, or infinity if no T works."""
+    check_model(model)
+    return lowest_threshold(best_atoms(model._law()))
+
+
+def optimal_rho(model: Model, alpha: ArrayLike) -> Any:
+    """The highest rho of any T, shaped like alpha."""
+    check_model(model)
+    ratios, atoms = as_ratios(alpha), best_atoms(model._law())
+    rho = Equations(atoms).predict(ratios.ravel())[0].reshape(ratios.shape)
+    return np.where(ratios > lowest_threshold(atoms), rho, 0)[()]
+
+
+def tune(
+    model: Model,
+    family: Callable[[float], Member],
+    *,
+    alpha: float | None = None,
+    bounds: tuple[float, float] | None = None,
+) -> Member:
+    """The member family(t) with the lowest critical ratio, or with the highest rho at alpha.
+
+    t is sought between `bounds`, or by default over the range of y.
+    """
+    from scipy.optimize import minimize_scalar
+
+    check_model(model)
+    if not callable(family):
+        raise TypeError(f"family is {family!r}. Pass a function of t, such as preprocess.Truncate.")
+    ratio = None if alpha is None else as_number(alpha, "alpha", above=0)
+    law = model._law()
+    refusals: list[ValueError] = []
+
+    def loss(t: float) -> float:
+        try:
+            member = family(float(t))
+            if not callable(member):
+                raise TypeError(f"family is {family!r}. Pass the class, such as preprocess.Truncate.")
+            equations = Equations(atoms_of(law, member))
+        except ValueError as refusal:
+            refusals.append(refusal)
+            return _HOPELESS
+        if len(equations.critical_ratios) == 0:
+            return _HOPELESS
+        # Below the threshold rho is flat, and the distance to the threshold leads the search.
+        shortfall = float(np.log(equations.critical_ratios[0] / (ratio or 1)))
+        if ratio is None:
+            return shortfall
+        return -float(equations.predict(np.array([ratio]))[0][0]) or abs(shortfall)
+
+    grid = _candidates(law, bounds)
+    losses = np.array([loss(t) for t in grid])
+    if len(refusals) == len(grid):
+        raise refusals[-1]
+    at = int(losses.argmin())
+    lower, upper = grid[max(at - 1, 0)], grid[min(at + 1, len(grid) - 1)]
+    fit = minimize_scalar(loss, bounds=(lower, upper), options={"xatol": 1e-7 * (upper - lower)})
+    finalists = [grid[at], fit.x]
+    if isinstance(law, Discrete):
+        # Between outcomes the loss may be flat, which stalls the search.
+        near = np.searchsorted(law.y, fit.x) + np.arange(-8, 8)
+        outcomes = np.unique(np.take(law.y, near, mode="clip"))
+        finalists += [t for t in np.r_[outcomes, outcomes[:-1] + np.diff(outcomes) / 2] if grid[0] <= t <= grid[-1]]
+    best = min(finalists, key=loss)
+    if loss(best) >= (_HOPELESS if ratio is None else 0):
+        raise ValueError(
+            f"No member of this family has rho above 0 for {model!r}"
+            + ("." if ratio is None else f" at alpha = {ratio:g}.")
+            + " Try other bounds, more measurements, or preprocess.optimal(model)."
+        )
+    return family(float(best))
+
+
+def _candidates(law: Law, bounds: tuple[float, float] | None) -> Array:
+    if bounds is not None:
+        ends = as_real(bounds, "bounds")
+        if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
+            raise ValueError(f"bounds is {bounds!r}. Pass finite (lowest, highest) values of t.")
+        return np.geomspace(*ends, 25) if ends[0] > 0 else np.linspace(*ends, 25)
+    levels = law.quantiles(1 / (1 + np.exp(-np.r_[-9:-3:2, -3:7:0.5, 7:20:2])))
+    levels = np.unique(levels)
+    if isinstance(law, Discrete):
+        levels = np.union1d(levels, np.r_[levels[:-1] + np.diff(levels) / 2, levels[-1] + 1])
+    return levels
