@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
-#include <new>
 
 namespace specinit {
 
@@ -59,15 +59,18 @@ void share_tasks(int workers, Index tasks, double work_per_task, Body&& body) {
   }
 }
 
+// The first cache line boundary at or after `start`.
+template <class T>
+T* aligned(T* start) {
+  return start + -reinterpret_cast<std::uintptr_t>(start) % cache_line / sizeof(T);
+}
+
 // An uninitialised array that starts on a cache line and is padded to whole lines.
 template <class T>
 class Buffer {
  public:
-  explicit Buffer(Index size = 0) : storage_(new char[(padded<T>(size) * sizeof(T)) + cache_line]) {
-    void* start = storage_.get();
-    std::size_t space = cache_line;
-    data_ = static_cast<T*>(std::align(cache_line, 1, start, space));
-  }
+  explicit Buffer(Index size = 0)
+      : storage_(new T[padded<T>(size) + padded<T>(1)]), data_(aligned(storage_.get())) {}
   static Buffer zeros(Index size) {
     Buffer buffer(size);
     std::fill_n(buffer.data(), padded<T>(size), T(0));
@@ -77,7 +80,7 @@ class Buffer {
   T& operator[](Index i) const { return data_[i]; }
 
  private:
-  std::unique_ptr<char[]> storage_;
+  std::unique_ptr<T[]> storage_;
   T* data_;
 };
 

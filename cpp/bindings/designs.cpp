@@ -78,6 +78,22 @@ void accumulate(const HeldDesign& held, py::array weights, py::array total) {
   held.design->accumulate(z, sums);
 }
 
+HeldDesign compact(const HeldDesign& held, std::optional<py::array> weights) {
+  Shape shape = held.design->shape;
+  const double* z = contents<double>(weights, shape.rows);
+  if (z) shape.rows -= std::count(z, z + shape.rows, 0.0);
+  // NumPy asks for huge pages, which makes first touches much cheaper.
+  py::array_t<std::int16_t> storage(shape.rows * compact_stride(shape) + cache_line);
+  py::array_t<double> scales(shape.rows);
+  std::int16_t* entries = aligned(storage.mutable_data());
+  {
+    double* row_scales = scales.mutable_data();
+    const Unlocked unlocked;
+    held.design->compact(z, entries, row_scales);
+  }
+  return {py::make_tuple(storage, scales), compact_design(shape, entries, scales.data())};
+}
+
 void mirror(py::array total, double scale, py::array out) {
   const Index n = total.shape(0);
   const int parts = parts_of(total.dtype());
@@ -100,6 +116,7 @@ void bind_designs(py::module_& module) {
       .def("adjoint", adjoint, "values"_a)
       .def("product", product, "weights"_a, "vectors"_a)
       .def("accumulate", accumulate, "weights"_a, "total"_a)
+      .def("compact", compact, "weights"_a)
       .def("squared", [](py::object self) {
         return HeldDesign{self, self.cast<const HeldDesign&>().design->squared()};
       });

@@ -37,9 +37,10 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
     if (matrix && solver == "auto") start_directly_if_small(matrix, op, request);
     result = solver == "power" ? block_power(op, request) : lanczos(op, request);
   }
-  return py::make_tuple(double_array(1, {Index(result.values.size())}, result.values.data()),
-                        double_array(parts, {count, dimension}, result.vectors.data()),
-                        double_array(1, {count}, result.residuals.data()), result.norm,
+  const Index found = result.values.size();
+  return py::make_tuple(double_array(1, {found}, result.values.data()),
+                        double_array(parts, {found, dimension}, result.vectors.data()),
+                        double_array(1, {found}, result.residuals.data()), result.norm,
                         result.passes, result.converged);
 }
 

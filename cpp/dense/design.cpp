@@ -15,6 +15,9 @@ class DenseDesign : public Design {
   void accumulate(const double* weights, double* total) const override {
     accumulate_rows(*rows_, weights, total);
   }
+  void compact(const double* weights, std::int16_t* entries, double* scales) const override {
+    compact_rows(*rows_, weights, entries, scales);
+  }
   std::unique_ptr<Design> squared() const override {
     return std::make_unique<DenseDesign<double>>(squared_rows(*rows_));
   }

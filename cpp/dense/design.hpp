@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <stdexcept>
 
 #include "base/runtime.hpp"
 #include "random/normal.hpp"
@@ -47,13 +48,26 @@ class Design {
   virtual double sweep(const Sweep& job) const = 0;
 
   // Adds A^H diag(weights) A to the lower triangle of `total`; the rest of it is scratch.
-  virtual void accumulate(const double* weights, double* total) const = 0;
+  virtual void accumulate(const double* /*weights*/, double* /*total*/) const { unsupported(); }
 
   // The real matrix of squared magnitudes. It reads this design, which must outlive it.
-  virtual std::unique_ptr<Design> squared() const = 0;
+  virtual std::unique_ptr<Design> squared() const { unsupported(); }
+
+  // Writes the rows of nonzero weight in the form that compact_design reads.
+  virtual void compact(const double* /*weights*/, std::int16_t* /*entries*/, double* /*scales*/) const {
+    unsupported();
+  }
 
   const Shape shape;
+
+ private:
+  [[noreturn]] static void unsupported() { throw std::logic_error("This design cannot do that."); }
 };
+
+// Rows of 16-bit integers, padded with zeros to this length, each with a scale. They serve sweeps
+// alone, which come out right to about 1e-5.
+inline Index compact_stride(Shape shape) { return padded<float>(shape.length()); }
+std::unique_ptr<Design> compact_design(Shape shape, const std::int16_t* entries, const double* scales);
 
 // An array read in place. Strides are counted in reals and may be negative.
 template <class Real>

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "dense/design.hpp"
+#include "simd/vec.hpp"
 
 namespace specinit {
 
@@ -45,13 +46,22 @@ void add_embedded(Shape shape, const Real* sums, int block, double scale, Layout
   }
 }
 
+inline void scale_rows(const double* scales, const Index* rows, int count, double* values, int width) {
+  if (!scales) return;
+  with_constant<5>(width, [&](auto known) {
+    const int columns = known < 5 ? known : width;
+    for (int i = 0; i < count; ++i) {
+      const double scale = scales[rows[i]];
+      for (int c = 0; c < columns; ++c) values[i * columns + c] *= scale;
+    }
+  });
+}
+
 // The middle of a sweep: the map, then the weights.
 inline double map_and_weigh(const Sweep& job, const Index* rows, int count, double* values,
                             int width) {
   const double share = job.map ? job.map->apply(rows, count, values, width) : 0;
-  if (job.weights)
-    for (int i = 0; i < count; ++i)
-      for (int c = 0; c < width; ++c) values[i * width + c] *= job.weights[rows[i]];
+  scale_rows(job.weights, rows, count, values, width);
   return share;
 }
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "dense/design.hpp"
+#include "dense/lookahead.hpp"
+#include "dense/schedule.hpp"
 
 namespace specinit {
 
+constexpr Index panel_bytes = 128 << 10;
 constexpr int most_panel_rows = 384;
 
 template <class Stored>
@@ -27,8 +30,36 @@ class Rows {
   }
   virtual Index scratch_size(int count) const { return in_place() ? 0 : count * scratch_stride(); }
 
+  // How many rows to work on at a time, so that they stay in cache.
+  int panel_rows() const {
+    const Index fitting = panel_bytes / (shape.length() * sizeof(Stored)) / 4 * 4;
+    const Index wanted = std::max<Index>(std::clamp<Index>(fitting, 8, 64), least_panel());
+    // Very long rows must not turn the scratch panel into a copy of the matrix.
+    return int(in_place() ? wanted : std::min(wanted, 1 + shape.rows / 16));
+  }
+
   const Shape shape;
+  const double* row_scales = nullptr;  // if given, each stored row stands for this multiple of it
 };
+
+// Calls body(which, rows, count, lookahead) for each panel, with the next panel ready to prefetch.
+template <class Stored, class Body>
+void read_panels(const Rows<Stored>& source, RowCursor cursor, int panel, Stored* scratch, Body&& body) {
+  Index which[2][most_panel_rows];
+  const Stored* rows[2][most_panel_rows];
+  int count = cursor.take(which[0], panel);
+  for (int now = 0; count > 0; now = 1 - now) {
+    const int next_count = cursor.take(which[1 - now], panel);
+    source.fetch(which[now], count, scratch, rows[now]);
+    Lookahead<Stored> lookahead;
+    if (source.in_place()) {
+      source.fetch(which[1 - now], next_count, nullptr, rows[1 - now]);
+      lookahead = {rows[1 - now], next_count, source.shape.length()};
+    }
+    body(which[now], rows[now], count, lookahead);
+    count = next_count;
+  }
+}
 
 template <class Real>
 std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_stride,
@@ -46,5 +77,8 @@ double sweep_rows(const Rows<Stored>& source, const Sweep& job);
 
 template <class Real>
 void accumulate_rows(const Rows<Real>& source, const double* weights, double* total);
+
+template <class Real>
+void compact_rows(const Rows<Real>& source, const double* weights, std::int16_t* entries, double* scales);
 
 }  // namespace specinit

@@ -9,7 +9,6 @@
 namespace specinit {
 namespace {
 
-constexpr Index panel_bytes = 128 << 10;
 // Single-precision sums move into double precision this often, so that they do not drift.
 constexpr int rows_per_flush = 1024;
 
@@ -21,7 +20,7 @@ class Sweeper {
   Sweeper(const Rows<Stored>& source, const Sweep& job, const Real* const* vectors, double gain)
       : source_(source), job_(job), vectors_(vectors), vector_gain_(gain),
         length_(source.shape.length()), stride_(padded<Real>(length_)),
-        width_(job.block * source.shape.parts), panel_(panel_rows(source)),
+        width_(job.block * source.shape.parts), panel_(source.panel_rows()),
         scratch_(source.scratch_size(panel_)), values_(panel_ * width_), factors_(panel_ * width_),
         sums_(Buffer<Real>::zeros(job.out ? width_ * stride_ : 0)),
         total(Buffer<double>::zeros(job.out ? job.block * length_ : 0)) {
@@ -29,40 +28,22 @@ class Sweeper {
   }
 
   void run(RowCursor cursor) {
-    Index which[2][most_panel_rows];
-    const Stored* rows[2][most_panel_rows];
-    int count = cursor.take(which[0], panel_);
-    for (int now = 0; count > 0; now = 1 - now) {
-      const int next_count = cursor.take(which[1 - now], panel_);
-      source_.fetch(which[now], count, scratch_.data(), rows[now]);
-      Lookahead<Stored> lookahead;
-      if (source_.in_place()) {
-        source_.fetch(which[1 - now], next_count, nullptr, rows[1 - now]);
-        lookahead = {rows[1 - now], next_count, length_};
-      }
-      process(which[now], rows[now], count, lookahead);
-      count = next_count;
-    }
+    read_panels(source_, cursor, panel_, scratch_.data(), [&](auto&&... panel) { process(panel...); });
     flush();
   }
 
  private:
-  static int panel_rows(const Rows<Stored>& source) {
-    const Index fitting = panel_bytes / (source.shape.length() * sizeof(Stored)) / 4 * 4;
-    const Index wanted = std::max<Index>(std::clamp<Index>(fitting, 8, 64), source.least_panel());
-    // Very long rows must not turn the scratch panel into a copy of the matrix.
-    return int(std::min(wanted, source.in_place() ? wanted : ceil_div(source.shape.rows, 16)));
-  }
-
   void process(const Index* which, const Stored** rows, int count, Lookahead<Stored>& lookahead) {
     double* values = values_.data();
     const int cells = count * width_;
     if (job_.vectors) {
       dot_panel(rows, count, length_, vectors_, width_, values, lookahead);
       for (int i = 0; i < cells; ++i) values[i] *= 1 / vector_gain_;
+      scale_rows(source_.row_scales, which, count, values, width_);
     }
     share += map_and_weigh(job_, which, count, values, width_);
     if (!job_.out) return;
+    scale_rows(source_.row_scales, which, count, values, width_);
 
     if constexpr (std::is_same_v<Real, float>) {
       const double largest = largest_magnitude(values, cells);

@@ -28,8 +28,8 @@ struct EigenRequest {
 };
 
 struct EigenResult {
-  std::vector<double> values;  // one more than asked for, if there is one, as a lower bound
-  std::vector<double> vectors, residuals;
+  // One pair more than was asked for, if there is one. It need not have converged.
+  std::vector<double> values, vectors, residuals;
   double norm = 0;  // a lower bound on |D|
   Index passes = 0;
   bool converged = false;

@@ -75,7 +75,7 @@ double Subspace::allowance(double value) const {
 }
 
 EigenResult Subspace::result(const Eigenpairs& ritz) {
-  const int count = request_.count;
+  const int count = std::min(request_.count + 1, ritz.vectors.columns);
   const Index length = vectors.length;
   const Small mix = corner(ritz.vectors, 0, count);
   Basis<double> found(op_.dimension, op_.parts, op_.threads);
@@ -90,12 +90,11 @@ EigenResult Subspace::result(const Eigenpairs& ritz) {
     double *vector = found[c], *residual = found[count + c];
     for (Index j = 0; j < length; ++j) residual[j] -= ritz.values[c] * vector[j];
     const double size = found.norm(residual);
-    result.converged &= size <= allowance(ritz.values[c]);
+    if (c < request_.count) result.converged &= size <= allowance(ritz.values[c]);
+    result.values.push_back(ritz.values[c] / gain_);
     result.residuals.push_back(size / gain_);
     result.vectors.insert(result.vectors.end(), vector, vector + length);
   }
-  for (int c = 0; c <= count && c < int(ritz.values.size()); ++c)
-    result.values.push_back(ritz.values[c] / gain_);
   result.norm = norm_ / gain_;
   result.passes = passes;
   return result;

@@ -73,9 +73,28 @@ SPECINIT_INLINE void store(T* to, V v) {
   std::memcpy(to, &v, sizeof v);
 }
 
-// The first `count` values and then zeros. Memory past them is not touched.
+// Rounds values that lie within the range of a 16-bit integer.
+template <class V>
+SPECINIT_INLINE auto nearest_shorts(V v) {
+  using T = Element<V>;
+  // Adding 1.5 * 2^(mantissa bits) leaves the nearest integer in the low bits.
+  const auto bits = (Vec<Bits<T>>)(v + T(sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52));
+  using Shorts = Vec<std::int16_t, lanes<T>>;
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4)
+    return (Shorts)_mm512_maskz_cvtepi32_epi16(0xffff, (__m512i)bits);
+  else
+    return (Shorts)_mm512_maskz_cvtepi64_epi16(0xff, (__m512i)bits);
+#else
+  return __builtin_convertvector(__builtin_convertvector(bits, Vec<std::uint32_t, lanes<T>>), Shorts);
+#endif
+}
+
+// The first `count` values and then zeros. Memory past them is not touched, except that rows of
+// 16-bit integers are stored with their zeros.
 template <class T>
 SPECINIT_INLINE auto load_first(const T* from, int count) {
+  if constexpr (std::is_same_v<T, std::int16_t>) return load(from);
 #if defined(__AVX512F__)
   if constexpr (std::is_same_v<T, float>)
     return (Vec<float>)_mm512_maskz_loadu_ps(__mmask16((1u << count) - 1), from);
@@ -199,11 +218,13 @@ SPECINIT_INLINE void for_each_vector(const T* values, Index length, Body&& body)
 
 template <class T>
 T largest_magnitude(const T* values, Index length) {
-  Vec<T> top = {};
+  Vec<T> top = {}, other = {};
   for_each_vector(values, length, [&](Index, Vec<T> v) {
     v = (Vec<T>)((Vec<Bits<T>>)v & (~Bits<T>(0) >> 1));
-    top = v > top ? v : top;
+    v = v > other ? v : other;
+    other = top, top = v;  // two chains, taken in turn
   });
+  top = other > top ? other : top;
   T largest = 0;
   for (int i = 0; i < lanes<T>; ++i) largest = std::max(largest, top[i]);
   return largest;

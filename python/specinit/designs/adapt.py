@@ -60,7 +60,8 @@ def _from_array(A: Any, at_least: DTypeLike, progress: bool | None) -> Design:
     if on_disk:
         return StreamedDesign(array, dtype, FROM_DISK, progress, block_bytes=64 << 20)
     if in_place or array.size * dtype.itemsize <= STREAMED_BLOCK_BYTES:
-        return ArrayDesign(array, dtype)
+        # Whoever maps a file wants it kept out of the process's own memory.
+        return ArrayDesign(array, dtype, may_copy=not isinstance(A, np.memmap))
     return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
 
 

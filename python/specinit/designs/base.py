@@ -1,5 +1,6 @@
 """What a solver may ask of a sensing matrix."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ class Costs:
     product: float
     accumulate: float
     block: int  # how many vectors a product takes for little more than the price of one
+    rough_product: float = math.inf  # with the design that `rough` returns
 
 
 def multiply_add_time(dtype: np.dtype[Any]) -> float:
@@ -62,6 +64,10 @@ class Design(ABC):
         for first in range(0, n, step):
             units = np.eye(min(step, n - first), n, first, dtype=self.double)
             total[first : first + step] += self.product(weights, units).conj()
+
+    def rough(self, weights: Array | None = None) -> "Design | None":
+        """The rows of nonzero weight, right to about 1e-5 and quicker to multiply by, if possible."""
+        return None
 
     def dense(self) -> Array | None:
         """The entries as an array, if they are at hand. For small matrices only."""

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from .. import _native
+from .._base.memory import memory_limit
 from .._base.progress import Progress
 from .._base.typing import Array
 from .base import Costs, Design, multiply_add_time
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 
 # Nanoseconds for each byte of a row.
-FROM_MEMORY, FROM_GENERATOR, FROM_CONVERSION, FROM_DISK = 0.03, 0.08, 0.4, 2.0
+FROM_MEMORY, FROM_GENERATOR, FROM_CONVERSION, FROM_DISK = 0.04, 0.09, 0.4, 2.0
 STREAMED_BLOCK_BYTES = 16 << 20
 
 
@@ -26,6 +28,11 @@ def dense_costs(n: int, dtype: np.dtype[Any], per_byte: float) -> Costs:
     free = read / (2 * arithmetic)
     block = 8 if free > 12 else 4 if free > 4 else 2
     return Costs(max(read, 2 * block * arithmetic), read + arithmetic * n / 2, block)
+
+
+def compact_costs(n: int, dtype: np.dtype[Any]) -> Costs:
+    single = dense_costs(n, np.dtype("F" if dtype.kind == "c" else "f"), FROM_MEMORY / 2)
+    return replace(single, product=5 + 1.1 * single.product)
 
 
 def add_up(parts: Iterable[Any]) -> Any:
@@ -77,14 +84,37 @@ class ResidentDesign(BlockDesign):
 
 
 class ArrayDesign(ResidentDesign):
-    def __init__(self, array: Array, dtype: np.dtype[Any] | None = None) -> None:
+    def __init__(self, array: Array, dtype: np.dtype[Any] | None = None, may_copy: bool = True) -> None:
         m, n = array.shape
         super().__init__((m, n), array.dtype if dtype is None else dtype)
         self.array, self.block = array, array_block(array, self.dtype)
-        self.costs = dense_costs(n, self.dtype, FROM_MEMORY)
+        by_rows = self.array.dtype != self.dtype or array.strides[1] == array.itemsize
+        self.costs = dense_costs(n, self.dtype, FROM_MEMORY * (1 if by_rows else 1.7))
+        # The copy repays its making only on a matrix that outgrows the fast caches.
+        copy_bytes = m * n * 2 * (2 if self.dtype.kind == "c" else 1)
+        if may_copy and n >= 64 and 1 << 19 <= copy_bytes < memory_limit() / 8:
+            self.costs = replace(self.costs, rough_product=compact_costs(n, self.dtype).product)
+
+    def rough(self, weights: Array | None = None) -> Design | None:
+        if self.costs.rough_product >= 0.7 * self.costs.product:
+            return None
+        try:
+            return CompactDesign(self, weights)
+        except MemoryError:
+            return None
 
     def dense(self) -> Array:
         return self.array
+
+
+class CompactDesign(ResidentDesign):
+    """A copy in 16-bit integers, with one scale for each row."""
+
+    def __init__(self, exact: ResidentDesign, weights: Array | None) -> None:
+        m, n = exact.shape
+        rows = m if weights is None else np.count_nonzero(weights)
+        super().__init__((rows, n), np.dtype("F" if exact.dtype.kind == "c" else "f"))
+        self.block, self.costs = exact.block.compact(weights), compact_costs(n, exact.dtype)
 
 
 class SparseDesign(ResidentDesign):

@@ -41,10 +41,10 @@ class Estimate:
 
 @dataclass
 class Eigenpairs:
-    """What a solver found. `values` has one extra entry, a lower bound, where n allows."""
+    """What a solver found. There is one pair more than k where n allows; its value is a lower bound."""
 
     values: Array
-    vectors: Array  # k x n
+    vectors: Array  # one in each row
     residuals: Array  # absolute
     norm: float
     passes: int
@@ -88,7 +88,12 @@ class EigenSolver:
         self.rounding = 2.0**-23 * (3 + math.sqrt(n) / 16) if single else 2.0**-48 * math.sqrt(n + 4)
 
     def run(
-        self, source: Array | Product, max_passes: int | None = None, start: Array | None = None
+        self,
+        source: Array | Product,
+        max_passes: int | None = None,
+        start: Array | None = None,
+        tol: float | None = None,
+        rounding: float = 0.0,
     ) -> Eigenpairs:
         """Solve for a stored double-precision matrix, or for an operator."""
         core = _native.core
@@ -108,8 +113,8 @@ class EigenSolver:
                 self.solver,
                 self.k,
                 block,
-                self.tol,
-                self.rounding,
+                tol or self.tol,
+                max(rounding, self.rounding),
                 max_passes or DEFAULT_PASSES,
                 self.stream,
                 start,
@@ -136,7 +141,7 @@ class EigenSolver:
         """The public result, with a warning if it is not to be trusted."""
         values, noise = found.values[: self.k], self.rounding * found.norm
         sizes = [abs(value) if abs(value) > noise else found.norm or 1 for value in values.tolist()]
-        residuals = found.residuals / sizes
+        residuals = found.residuals[: self.k] / sizes
         resolution = 0.1 * min(self.tol, self.default_tol) * abs(values[0]) + noise
         gap = values[0] - found.values[1] if len(found.values) > 1 else math.inf
         tied = bool(known_tie or gap <= resolution)
@@ -153,7 +158,7 @@ class EigenSolver:
                 "is arbitrary within its eigenspace. More measurements or another T may break the tie.",
                 AmbiguityWarning,
             )
-        vectors = _fix_phases(found.vectors).astype(self.dtype, copy=False).T
+        vectors = _fix_phases(found.vectors[: self.k]).astype(self.dtype, copy=False).T
         return Estimate(vectors, values, residuals, found.passes, found.converged, tied)
 
 

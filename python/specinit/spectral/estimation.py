@@ -1,5 +1,7 @@
 """The top eigenvectors of D, with or without forming it."""
 
+import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,10 +14,8 @@ from .._base.typing import Array, Elementwise, Seed
 from ..designs import Design, as_design
 from .eigen import Eigenpairs, EigenSolver, Estimate, Product
 from .matrix import check_usable, form_matrix, weights_for
+from .refinement import solve_roughly
 from .whitening import Whitening, whitening_for
-
-# What block Lanczos takes on a typical problem above its threshold, at the default tolerance.
-TYPICAL_PASSES = 18
 
 
 def estimate(
@@ -57,7 +57,7 @@ def estimate(
         # Whitening multiplies rounding errors by the condition number of A^H A.
         design = as_design(A, np.float64, progress)
         whitening = whitening_for(design)
-    found = top_of_design(design, weights, eigen, whitening, active)
+    found = top_of_design(design, weights, eigen, active, whitening)
     # With no positive weight, the null space that too few rows leave is the top eigenspace.
     return eigen.report(found, known_tie=active + 1 < design.shape[1] and weights.max() <= 0)
 
@@ -66,30 +66,35 @@ def top_of_design(
     design: Design,
     weights: Array,
     eigen: EigenSolver,
+    active: int,
     whitening: Whitening | None = None,
-    active: int | None = None,
 ) -> Eigenpairs:
-    """Solve matrix-free or on a formed D, whichever should be faster, or first one then the other."""
+    """Solve matrix-free or on a formed D, whichever should be faster, or one and then the other."""
     (m, n), costs = design.shape, design.costs
-    active = active or m
-    # The price of forming D and solving on it, in passes.
-    price = (costs.accumulate + 4 * n * n * design.double.itemsize / 8 / active) / costs.product
-    size = n * n * design.double.itemsize
-    may_form = eigen.solver == "auto" and size < memory_limit() / 8
-    modest = size <= max(32 << 20, m * n * design.dtype.itemsize / 4) and size <= 256 << 20
+    # More measurements widen the gap. These are block Lanczos's passes on typical problems.
+    digits = -math.log10(min(eigen.tol, 0.1))
+    passes = eigen.k + digits * (1 + 7 / math.sqrt(max(m / n, 4)))
+    exact_cost = passes * costs.product
+    rough_cost = (passes + 3) * costs.rough_product + (2.5 + digits // 5) * costs.product
+    # Whitening would magnify the error of the rough copy.
+    roughly = rough_cost < exact_cost and whitening is None and (eigen.max_passes or 99) > 10
+    free_cost = rough_cost if roughly else exact_cost
 
+    size = n * n * design.double.itemsize
+    formed_cost = costs.accumulate + 1.5 * size / active
+    may_form = eigen.solver == "auto" and size < memory_limit() / 8
+    modest = size <= min(256 << 20, max(32 << 20, m * n * design.dtype.itemsize / 4))
     limit, spent = eigen.max_passes, 0
-    if not (may_form and (n <= 32 or (modest and price <= TYPICAL_PASSES + eigen.k))):
+    if not (may_form and (n <= 32 or (modest and formed_cost <= free_cost))):
         if may_form and limit is None:
-            limit = int(max(60, 3 * price) if modest else max(500, 3 * price))
-        apply = partial(design.product, weights)
-        product = Product(
-            whitening.around(apply) if whitening else apply,
-            costs.product * active,
-            costs.block,
-            design.on_kernel_threads,
-        )
-        found = eigen.run(product, limit)
+            limit = int(max(100 if modest else 500, 3 * passes * formed_cost / free_cost))
+        exact = product_with(design, weights)
+        if whitening:
+            exact = replace(exact, apply=whitening.around(exact.apply))
+        if rough := roughly and design.rough(weights):
+            found = solve_roughly(eigen, exact, product_with(rough, weights[weights != 0]), limit)
+        else:
+            found = eigen.run(exact, limit)
         found.values /= m
         found.residuals /= m
         found.norm /= m
@@ -101,6 +106,13 @@ def top_of_design(
     found = eigen.run_on_matrix(whitening.congruent(matrix) if whitening else matrix)
     found.passes = spent + 1
     return _in_original_coordinates(found, whitening)
+
+
+def product_with(design: Design, weights: Array) -> Product:
+    """A^H diag(weights) A"""
+    costs = design.costs
+    work = costs.product * design.shape[0]
+    return Product(partial(design.product, weights), work, costs.block, design.on_kernel_threads)
 
 
 def _in_original_coordinates(found: Eigenpairs, whitening: Whitening | None) -> Eigenpairs:
