@@ -37,9 +37,13 @@ inline int threads_for(double work) {
 // Calls body(worker) for each worker. Results depend on `workers` alone, not on how many threads
 // OpenMP grants. The body must not throw.
 template <class Body>
-void on_each_worker(int workers, Body&& body) {
-  if (workers == 1) return body(0);
-#pragma omp parallel for schedule(static, 1) num_threads(workers)
+void on_each_worker(int workers, Body&& body, int most_threads = 1 << 16) {
+  const int threads = std::min(workers, most_threads);
+  if (threads == 1) {
+    for (int worker = 0; worker < workers; ++worker) body(worker);
+    return;
+  }
+#pragma omp parallel for schedule(static) num_threads(threads)
   for (int worker = 0; worker < workers; ++worker) body(worker);
 }
 

@@ -75,8 +75,7 @@ struct HeldDesign {
 void bind_random(py::module_& module);
 void bind_designs(py::module_& module);
 void bind_eigen(py::module_& module);
-
-// Fetches LAPACK from SciPy, on first use so that importing the package stays quick.
-void load_lapack();
+void bind_descent(py::module_& module);
+void bind_completion(py::module_& module);
 
 }  // namespace specinit::bindings

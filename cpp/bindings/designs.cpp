@@ -17,10 +17,11 @@ HeldDesign from_array(py::array array) {
 }
 
 HeldDesign from_stream(Index rows, Index columns, py::dtype dtype, StreamWords stream,
-                       std::uint64_t first_row) {
-  return {py::none(), with_real(dtype, [&](auto zero) {
-            return gaussian_design<decltype(zero)>({rows, columns, parts_of(dtype)},
-                                                   to_stream(stream), first_row);
+                       std::uint64_t first_row, std::optional<py::array> first_column) {
+  const int parts = parts_of(dtype);
+  return {py::cast(first_column), with_real(dtype, [&](auto zero) {
+            return gaussian_design<decltype(zero)>({rows, columns, parts},
+                                                   to_stream(stream), first_row, contents<double>(first_column, rows * parts));
           })};
 }
 
@@ -110,7 +111,7 @@ void mirror(py::array total, double scale, py::array out) {
 void bind_designs(py::module_& module) {
   py::class_<HeldDesign>(module, "Block", py::module_local())
       .def_static("from_array", from_array, "array"_a)
-      .def_static("from_stream", from_stream, "rows"_a, "columns"_a, "dtype"_a, "stream"_a, "first_row"_a)
+      .def_static("from_stream", from_stream, "rows"_a, "columns"_a, "dtype"_a, "stream"_a, "first_row"_a, "first_column"_a = py::none())
       .def_static("from_csr", from_csr, "width"_a, "starts"_a, "columns"_a, "values"_a)
       .def("forward", forward, "vectors"_a)
       .def("adjoint", adjoint, "values"_a)

@@ -1,9 +1,18 @@
 #include "bindings/arrays.hpp"
 #include "eigen/matrix.hpp"
+#include "eigen/reduced.hpp"
 #include "eigen/small.hpp"
 
 namespace specinit::bindings {
 namespace {
+
+// On first use, so that importing the package stays quick.
+void load_lapack() {
+  if (lapack_dstevx) return;
+  const py::capsule routine =
+      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__")["dstevx"];
+  lapack_dstevx = reinterpret_cast<Dstevx*>(routine.get_pointer());
+}
 
 // The operator is a Hermitian array, or a function from a block of vectors to their products.
 py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, double work, int threads,
@@ -44,20 +53,30 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
                         result.passes, result.converged);
 }
 
-}  // namespace
-
-void load_lapack() {
-  if (lapack_dstevx) return;
-  const py::capsule routine =
-      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__")["dstevx"];
-  lapack_dstevx = reinterpret_cast<Dstevx*>(routine.get_pointer());
+py::tuple trial(Index dimension, py::array projections, py::array weights, int count, bool single,
+                StreamWords stream, double most_bytes) {
+  load_lapack();
+  const Index kept = weights.size();
+  const int parts = parts_of(projections.dtype());
+  require(kept > 0, "A trial needs a row of nonzero weight.");
+  const TrialRequest request{dimension, kept, parts, count, contents<double>(projections, kept * parts),
+                             contents<double>(weights, kept), single, to_stream(stream), most_bytes};
+  TrialResult result;
+  {
+    const Unlocked unlocked;
+    result = reduced_trial(request);
+  }
+  return py::make_tuple(result.alignment, result.values);
 }
+
+}  // namespace
 
 void bind_eigen(py::module_& module) {
   py::register_local_exception<NotFinite>(module, "NotFinite", PyExc_FloatingPointError);
   module.def("top_eigenpairs", top_eigenpairs, "source"_a, "dimension"_a, "complex"_a, "work"_a,
              "threads"_a, "solver"_a, "count"_a, "block"_a, "tolerance"_a, "rounding"_a,
              "max_passes"_a, "stream"_a, "start"_a);
+  module.def("reduced_trial", trial, "dimension"_a, "projections"_a, "weights"_a, "count"_a, "single"_a, "stream"_a, "most_bytes"_a);
 }
 
 }  // namespace specinit::bindings

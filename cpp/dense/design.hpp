@@ -14,13 +14,21 @@
 
 namespace specinit {
 
+constexpr int most_panel_rows = 384;
+
+// Two sums over the rows, such as a loss and a misfit.
+struct Tally {
+  double first = 0, second = 0;
+  void operator+=(Tally other) { first += other.first, second += other.second; }
+};
+
 // What happens to the projections U = A V between the two halves of a sweep.
 class RowMap {
  public:
   virtual ~RowMap() = default;
-  // Rewrites `values`, which holds `width` reals for each of the listed rows, and returns the
-  // rows' share of a scalar such as a loss. Called from several threads at once.
-  virtual double apply(const Index* rows, int count, double* values, int width) const = 0;
+  // Rewrites `values`, which holds `width` reals for each of the listed rows (at most
+  // most_panel_rows), and returns their tally. Called from several threads at once.
+  virtual Tally apply(const Index* rows, int count, double* values, int width) const = 0;
 };
 
 // out = A^H (weights * map(A vectors)), in one read of A. Any pointer may be null, which drops
@@ -45,7 +53,7 @@ class Design {
   virtual ~Design() = default;
 
   // Returns the sum of what the map returned.
-  virtual double sweep(const Sweep& job) const = 0;
+  virtual Tally sweep(const Sweep& job) const = 0;
 
   // Adds A^H diag(weights) A to the lower triangle of `total`; the rest of it is scratch.
   virtual void accumulate(const double* /*weights*/, double* /*total*/) const { unsupported(); }
@@ -74,9 +82,10 @@ template <class Real>
 std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_stride,
                                      Index column_stride);
 
-// Rows first_row, first_row + 1, ... of the stream, made again whenever they are read.
+// Rows first_row, first_row + 1, ... of the stream, made again whenever they are read. Unless it is
+// null, `first_column` takes the place of the stream's.
 template <class Real>
-std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row);
+std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column);
 
 // Writes `scale` times the Hermitian matrix whose lower triangle is in `total`. It may be `out`.
 template <class Real>

@@ -58,9 +58,9 @@ inline void scale_rows(const double* scales, const Index* rows, int count, doubl
 }
 
 // The middle of a sweep: the map, then the weights.
-inline double map_and_weigh(const Sweep& job, const Index* rows, int count, double* values,
+inline Tally map_and_weigh(const Sweep& job, const Index* rows, int count, double* values,
                             int width) {
-  const double share = job.map ? job.map->apply(rows, count, values, width) : 0;
+  const Tally share = job.map ? job.map->apply(rows, count, values, width) : Tally();
   scale_rows(job.weights, rows, count, values, width);
   return share;
 }

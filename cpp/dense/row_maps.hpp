@@ -9,10 +9,10 @@ namespace specinit {
 class StoreRows : public RowMap {
  public:
   explicit StoreRows(double* to) : to_(to) {}
-  double apply(const Index* rows, int count, double* values, int width) const override {
+  Tally apply(const Index* rows, int count, double* values, int width) const override {
     for (int i = 0; i < count; ++i)
       for (int c = 0; c < width; ++c) to_[rows[i] * width + c] = values[i * width + c];
-    return 0;
+    return {};
   }
 
  private:
@@ -23,10 +23,10 @@ class StoreRows : public RowMap {
 class LoadRows : public RowMap {
  public:
   explicit LoadRows(const double* from) : from_(from) {}
-  double apply(const Index* rows, int count, double* values, int width) const override {
+  Tally apply(const Index* rows, int count, double* values, int width) const override {
     for (int i = 0; i < count; ++i)
       for (int c = 0; c < width; ++c) values[i * width + c] = from_[rows[i] * width + c];
-    return 0;
+    return {};
   }
 
  private:

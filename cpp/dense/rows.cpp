@@ -70,8 +70,8 @@ class ArrayRows : public Rows<Real> {
 template <class Real>
 class GaussianRows : public Rows<Real> {
  public:
-  GaussianRows(Shape shape, Stream stream, std::uint64_t first_row)
-      : Rows<Real>(shape), stream_(stream), first_row_(first_row) {}
+  GaussianRows(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column)
+      : Rows<Real>(shape), stream_(stream), first_row_(first_row), first_column_(first_column) {}
 
   void fetch(const Index* which, int count, Real* scratch, const Real** rows) const override {
     const Index length = this->shape.length();
@@ -83,11 +83,15 @@ class GaussianRows : public Rows<Real> {
       draw_normal(stream_, (first_row_ + which[first]) * length, (last - first) * length, scale,
                   scratch + first * length);
     }
+    const int parts = this->shape.parts;
+    for (int i = 0; first_column_ && i < count; ++i)
+      std::copy_n(first_column_ + which[i] * parts, parts, scratch + i * length);
   }
 
  private:
   Stream stream_;
   std::uint64_t first_row_;
+  const double* first_column_;
 };
 
 template <class Real>
@@ -133,8 +137,8 @@ std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_
 }
 
 template <class Real>
-std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row) {
-  return std::make_unique<GaussianRows<Real>>(shape, stream, first_row);
+std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column) {
+  return std::make_unique<GaussianRows<Real>>(shape, stream, first_row, first_column);
 }
 
 template <class Real>
@@ -144,8 +148,8 @@ std::unique_ptr<Rows<double>> squared_rows(const Rows<Real>& source) {
 
 template std::unique_ptr<Rows<float>> array_rows(Shape, const float*, Index, Index);
 template std::unique_ptr<Rows<double>> array_rows(Shape, const double*, Index, Index);
-template std::unique_ptr<Rows<float>> gaussian_rows(Shape, Stream, std::uint64_t);
-template std::unique_ptr<Rows<double>> gaussian_rows(Shape, Stream, std::uint64_t);
+template std::unique_ptr<Rows<float>> gaussian_rows(Shape, Stream, std::uint64_t, const double*);
+template std::unique_ptr<Rows<double>> gaussian_rows(Shape, Stream, std::uint64_t, const double*);
 template std::unique_ptr<Rows<double>> squared_rows(const Rows<float>&);
 template std::unique_ptr<Rows<double>> squared_rows(const Rows<double>&);
 

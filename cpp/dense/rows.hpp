@@ -8,7 +8,6 @@
 namespace specinit {
 
 constexpr Index panel_bytes = 128 << 10;
-constexpr int most_panel_rows = 384;
 
 template <class Stored>
 class Rows {
@@ -66,14 +65,14 @@ std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_
                                        Index column_stride);
 
 template <class Real>
-std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row);
+std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column);
 
 // The squared magnitudes of `source`, in double precision so that they cannot overflow.
 template <class Real>
 std::unique_ptr<Rows<double>> squared_rows(const Rows<Real>& source);
 
 template <class Stored>
-double sweep_rows(const Rows<Stored>& source, const Sweep& job);
+Tally sweep_rows(const Rows<Stored>& source, const Sweep& job);
 
 template <class Real>
 void accumulate_rows(const Rows<Real>& source, const double* weights, double* total);

@@ -75,13 +75,13 @@ class Sweeper {
 
  public:
   Buffer<double> total;
-  alignas(cache_line) double share = 0;
+  alignas(cache_line) Tally share;
 };
 
 }  // namespace
 
 template <class Stored>
-double sweep_rows(const Rows<Stored>& source, const Sweep& job) {
+Tally sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   using Real = Arithmetic<Stored>;
   const Shape shape = source.shape;
   const Index length = shape.length(), stride = padded<Real>(length), size = job.block * length;
@@ -105,7 +105,7 @@ double sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   split_rows(workers, shape.rows, job.weights, work_per_row,
              [&](int worker, RowCursor cursor) { sweepers[worker].run(cursor); });
 
-  double share = 0;
+  Tally share;
   if (job.out) std::fill_n(job.out, size, 0.0);
   for (const auto& sweeper : sweepers) {
     share += sweeper.share;
@@ -115,8 +115,8 @@ double sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   return share;
 }
 
-template double sweep_rows(const Rows<float>&, const Sweep&);
-template double sweep_rows(const Rows<double>&, const Sweep&);
-template double sweep_rows(const Rows<std::int16_t>&, const Sweep&);
+template Tally sweep_rows(const Rows<float>&, const Sweep&);
+template Tally sweep_rows(const Rows<double>&, const Sweep&);
+template Tally sweep_rows(const Rows<std::int16_t>&, const Sweep&);
 
 }  // namespace specinit

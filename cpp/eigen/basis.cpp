@@ -82,7 +82,9 @@ void Basis<Real>::swap(int i, int j) {
 template <class Real>
 int Basis<Real>::workers_for(int count, int width) const {
   const double work = double(length) * sizeof(Real) * count * (0.01 + 0.002 * width);
-  return int(std::min<Index>({threads_, threads_for(work), ceil_div(length, chunk_length<Real>)}));
+  // The split ignores the number of threads, so that sums do not depend on it.
+  const double most = std::min({work / work_per_thread, double(length / chunk_length<Real>), 64.0});
+  return most < 2 ? 1 : 1 << std::ilogb(most);
 }
 
 template <class Real>
@@ -93,7 +95,7 @@ void Basis<Real>::for_each_chunk(int workers, Body&& body) const {
     const Index end = std::min(whole, (worker + 1) * share);
     for (Index at = worker * share; at < end; at += chunk_length<Real>)
       body(worker, at, std::min(chunk_length<Real>, end - at));
-  });
+  }, threads_);
 }
 
 template <class Real>

@@ -24,7 +24,7 @@ class CsrDesign : public Design, Rows<Real> {
       : Design(shape), Rows<Real>(shape), own_values_(std::move(own_values)), starts_(starts),
         columns_(columns), values_(values ? values : own_values_.data()) {}
 
-  double sweep(const Sweep& job) const override {
+  Tally sweep(const Sweep& job) const override {
     const int width = job.block * Parts;
     const Index size = shape.length() * width;
     const Layout layout{1, width};
@@ -36,14 +36,15 @@ class CsrDesign : public Design, Rows<Real> {
     const double most = job.out ? shape.rows * work_per_row / (2.0 * size) : shape.rows;
     const int workers = int(std::clamp<double>(most, 1, threads_for(shape.rows * work_per_row)));
     std::vector<Buffer<double>> sums, panels;
-    std::vector<double> shares(workers);
+    std::vector<Tally> shares(workers);
     for (int w = 0; w < workers; ++w) {
       sums.push_back(Buffer<double>::zeros(job.out ? size : 0));
       panels.emplace_back(panel_rows * width);
     }
     split_rows(workers, shape.rows, job.weights, work_per_row, [&](int worker, RowCursor cursor) {
       Index rows[panel_rows];
-      double *values = panels[worker].data(), share = 0;
+      double *values = panels[worker].data();
+      Tally share;
       while (const int count = cursor.take(rows, panel_rows)) {
         for (int c = 0; job.vectors && c < width; c += most_width)
           with_constant<most_width>(width - c, [&](auto group) {
@@ -58,7 +59,7 @@ class CsrDesign : public Design, Rows<Real> {
       shares[worker] += share;
     });
 
-    double share = 0;
+    Tally share;
     if (job.out) std::fill_n(job.out, job.block * shape.length(), 0.0);
     for (int w = 0; w < workers; ++w) {
       share += shares[w];

@@ -2,8 +2,12 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from types import FrameType
+from typing import Any
+
+from .typing import Array
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -18,6 +22,13 @@ class ConvergenceWarning(SpecinitWarning):
 
 class AmbiguityWarning(SpecinitWarning):
     """The data admit more than one answer, and the one returned is arbitrary."""
+
+
+def name_some(kind: str, indices: Sequence[Any] | Array, most: int = 10) -> str:
+    """Such as "row 3", "columns 1, 4" or "rows 0, 1, ... (25 in all)"."""
+    plural = kind[:-1] + "ies" if kind.endswith("y") else kind + "s"
+    more = f", ... ({len(indices)} in all)" if len(indices) > most else ""
+    return f"{kind if len(indices) == 1 else plural} {', '.join(map(str, indices[:most]))}{more}"
 
 
 def warn(message: str, category: type[SpecinitWarning]) -> None:

@@ -69,6 +69,10 @@ def in_double(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype("D" if dtype.kind == "c" else "d")
 
 
+def in_single(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype("F" if dtype.kind == "c" else "f")
+
+
 def is_single(dtype: np.dtype[Any]) -> bool:
     return dtype.char in "fF"
 
@@ -115,6 +119,14 @@ def as_real(values: Any, name: str) -> Array:
     return array.astype(np.float64, order="C", copy=False)
 
 
+def as_ratios(alpha: Any) -> Array:
+    ratios = as_real(alpha, "alpha")
+    valid = (ratios > 0) & (ratios < np.inf)
+    if not valid.all():
+        raise ValueError(f"alpha holds {ratios[~valid][0]}. Pass finite, positive ratios m / n.")
+    return ratios
+
+
 def as_measurements(y: Any, shape: tuple[int, ...]) -> Array:
     """`y` as a finite float64 vector. It may come as a column, a row, or shaped like `A @ x`."""
     array, rows = as_real(y, "y"), math.prod(shape)
@@ -130,7 +142,12 @@ def as_measurements(y: Any, shape: tuple[int, ...]) -> Array:
 
 def evaluate(function: Any, points: Array, name: str) -> Array:
     """A user's real elementwise function. It gets a copy, in case it works in place."""
-    values = as_real(function(points.copy()), name)
+    return as_returned(function(points.copy()), points, name)
+
+
+def as_returned(values: Any, points: Array, name: str) -> Array:
+    """What an elementwise function returned for `points`."""
+    values = as_real(values, name)
     if values.shape != points.shape:
         raise ValueError(
             f"{name} has shape {values.shape} for an argument of shape {points.shape}. "

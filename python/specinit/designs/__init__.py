@@ -2,6 +2,7 @@
 
 from .adapt import as_design
 from .base import Design
+from .diffraction import CodedDiffraction
 from .gaussian import GaussianDesign, standard_normal
 
-__all__ = ["Design", "GaussianDesign", "as_design", "standard_normal"]
+__all__ = ["CodedDiffraction", "Design", "GaussianDesign", "as_design", "standard_normal"]

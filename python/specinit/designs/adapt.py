@@ -17,6 +17,7 @@ from .blocks import (
     ArrayDesign,
     SparseDesign,
 )
+from .diffraction import CodedDiffraction, DiffractionDesign
 from .gaussian import GaussianDesign, LazyDesign
 from .operator import OperatorDesign
 
@@ -28,6 +29,8 @@ def is_sparse(matrix: Any) -> bool:
 
 def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Design:
     """Adapt A, to be computed in its own dtype or in `at_least`, whichever is wider."""
+    if isinstance(A, CodedDiffraction):
+        return DiffractionDesign(A.masks, np.promote_types(A.dtype, at_least))
     if not isinstance(A, np.ndarray):
         if hasattr(A, "matvec"):
             A = _unwrap(A)

@@ -3,13 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _native
 from .._base.checks import in_double
 from .._base.typing import Array
+
+if TYPE_CHECKING:
+    from .._native._core import RowMap
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class Design(ABC):
     # Whether products run on the kernel's threads. If not, solvers keep to one thread in between,
     # so that two thread pools do not spin against each other.
     on_kernel_threads = True
+    # Whether A^H A is known to be diagonal.
+    orthogonal_columns = False
+    # The relative error of the design that `rough` returns.
+    rough_error = 3e-5
 
     def __init__(self, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
         self.shape, self.dtype = shape, dtype
@@ -57,6 +64,19 @@ class Design(ABC):
         """A^H (z * (A V))"""
         return self.adjoint(weights[:, None] * self.forward(vectors))
 
+    def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
+        """The map's two sums over the rows, and A^H map(A V)."""
+        values = self.forward(vectors)
+        return row_map.apply(values[None], 0), self.adjoint(values)
+
+    @abstractmethod
+    def row_squares(self, column_weights: Array) -> Array:
+        """sum_j |A_ij|^2 c_j, or an estimate of it."""
+
+    @abstractmethod
+    def column_squares(self, row_weights: Array) -> Array:
+        """sum_i w_i |A_ij|^2, or an estimate of it."""
+
     def accumulate(self, weights: Array, total: Array) -> None:
         """Add A^H diag(z) A to the lower triangle of `total`. The rest of it is scratch."""
         m, n = self.shape
@@ -66,13 +86,10 @@ class Design(ABC):
             total[first : first + step] += self.product(weights, units).conj()
 
     def rough(self, weights: Array | None = None) -> "Design | None":
-        """The rows of nonzero weight, right to about 1e-5 and quicker to multiply by, if possible."""
+        """The rows of nonzero weight, less precise but quicker to multiply by, if possible."""
         return None
 
     def dense(self) -> Array | None:
         """The entries as an array, if they are at hand. For small matrices only."""
         return None
 
-    def orthogonal_column_squares(self) -> Array | None:
-        """The diagonal of A^H A, if that matrix is known to be diagonal."""
-        return None

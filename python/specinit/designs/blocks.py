@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _native
+from .._base.checks import in_single
 from .._base.memory import memory_limit
 from .._base.progress import Progress
 from .._base.typing import Array
 from .base import Costs, Design, multiply_add_time
 
 if TYPE_CHECKING:
-    from .._native._core import Block
+    from .._native._core import Block, RowMap
 
 Part = TypeVar("Part")
 
@@ -31,7 +32,7 @@ def dense_costs(n: int, dtype: np.dtype[Any], per_byte: float) -> Costs:
 
 
 def compact_costs(n: int, dtype: np.dtype[Any]) -> Costs:
-    single = dense_costs(n, np.dtype("F" if dtype.kind == "c" else "f"), FROM_MEMORY / 2)
+    single = dense_costs(n, in_single(dtype), FROM_MEMORY / 2)
     return replace(single, product=5 + 1.1 * single.product)
 
 
@@ -67,6 +68,17 @@ class BlockDesign(Design):
     def product(self, weights: Array, vectors: Array) -> Array:
         return self.total(lambda block, rows: block.product(weights[rows], vectors), weights)
 
+    def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
+        tallies, outs = zip(*self.each(lambda block, rows: row_map.sweep(block, vectors, rows.start)), strict=True)
+        return add_up(tallies), add_up(outs)
+
+    def row_squares(self, column_weights: Array) -> Array:
+        parts = self.each(lambda block, _: block.squared().forward(column_weights[None])[:, 0])
+        return np.concatenate(list(parts))
+
+    def column_squares(self, row_weights: Array) -> Array:
+        return self.total(lambda block, rows: block.squared().adjoint(row_weights[rows, None])[0])
+
     def accumulate(self, weights: Array, total: Array) -> None:
         for _ in self.each(lambda block, rows: block.accumulate(weights[rows], total), weights):
             pass
@@ -82,17 +94,10 @@ class ResidentDesign(BlockDesign):
     ) -> Iterable[Part]:
         return [task(self.block, slice(0, self.shape[0]))]
 
-
-class ArrayDesign(ResidentDesign):
-    def __init__(self, array: Array, dtype: np.dtype[Any] | None = None, may_copy: bool = True) -> None:
-        m, n = array.shape
-        super().__init__((m, n), array.dtype if dtype is None else dtype)
-        self.array, self.block = array, array_block(array, self.dtype)
-        by_rows = self.array.dtype != self.dtype or array.strides[1] == array.itemsize
-        self.costs = dense_costs(n, self.dtype, FROM_MEMORY * (1 if by_rows else 1.7))
-        # The copy repays its making only on a matrix that outgrows the fast caches.
-        copy_bytes = m * n * 2 * (2 if self.dtype.kind == "c" else 1)
-        if may_copy and n >= 64 and 1 << 19 <= copy_bytes < memory_limit() / 8:
+    def allow_copy(self, most_bytes: float) -> None:
+        """Offer a 16-bit copy as the rough design, if the matrix outgrows the fast caches."""
+        m, n = self.shape
+        if n >= 64 and 1 << 19 <= m * n * in_single(self.dtype).itemsize / 2 < most_bytes:
             self.costs = replace(self.costs, rough_product=compact_costs(n, self.dtype).product)
 
     def rough(self, weights: Array | None = None) -> Design | None:
@@ -102,6 +107,16 @@ class ArrayDesign(ResidentDesign):
             return CompactDesign(self, weights)
         except MemoryError:
             return None
+
+
+class ArrayDesign(ResidentDesign):
+    def __init__(self, array: Array, dtype: np.dtype[Any] | None = None, may_copy: bool = True) -> None:
+        m, n = array.shape
+        super().__init__((m, n), array.dtype if dtype is None else dtype)
+        self.array, self.block = array, array_block(array, self.dtype)
+        by_rows = self.array.dtype != self.dtype or array.strides[1] == array.itemsize
+        self.costs = dense_costs(n, self.dtype, FROM_MEMORY * (1 if by_rows else 1.7))
+        self.allow_copy(memory_limit() / 8 if may_copy else 0)
 
     def dense(self) -> Array:
         return self.array
@@ -113,7 +128,7 @@ class CompactDesign(ResidentDesign):
     def __init__(self, exact: ResidentDesign, weights: Array | None) -> None:
         m, n = exact.shape
         rows = m if weights is None else np.count_nonzero(weights)
-        super().__init__((rows, n), np.dtype("F" if exact.dtype.kind == "c" else "f"))
+        super().__init__((rows, n), in_single(exact.dtype))
         self.block, self.costs = exact.block.compact(weights), compact_costs(n, exact.dtype)
 
 

@@ -1,11 +1,16 @@
 """SciPy and PyLops linear operators, which offer only their products."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array
 from .base import Costs, Design
+from .gaussian import draw
+
+_FIRST_PROBES, _MOST_PROBES = 4, 48
 
 
 class OperatorDesign(Design):
@@ -30,6 +35,26 @@ class OperatorDesign(Design):
                 "A is a LinearOperator whose adjoint could not be applied. Give it an rmatvec."
             ) from error
         return np.ascontiguousarray(products.T)
+
+    def row_squares(self, column_weights: Array) -> Array:
+        scales = np.sqrt(column_weights)
+        return self._probe(lambda probe: self.forward(probe * scales)[:, 0], self.shape[1])
+
+    def column_squares(self, row_weights: Array) -> Array:
+        scales = np.sqrt(row_weights)
+        return self._probe(lambda probe: self.adjoint((probe * scales).T)[0], self.shape[0])
+
+    def _probe(self, image_of: Callable[[Array], Array], size: int) -> Array:
+        """The mean square of the images of random vectors, or its average if that is all they show."""
+        stream, total = stream_for(0, Purpose.START), np.zeros(1)
+        for count in range(1, _MOST_PROBES + 1):
+            total = total + np.abs(image_of(draw((1, size), self.double, stream, count * size))) ** 2
+            if count == _FIRST_PROBES and total.all():
+                # The log of a mean of k squared normals has a variance of about 2 / (k - 1).
+                chance = 2 / (count * (2 if self.dtype.kind == "c" else 1) - 1)
+                if np.log(total).var() < 1.3 * chance and total.max() < 10 * total.mean():
+                    return np.full(len(total), total.mean() / count)
+        return total / _MOST_PROBES
 
     def _apply(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
         # A copy, in case the operator works in place. Matrix products pay only on wider blocks.

@@ -11,9 +11,9 @@ from .._base.checks import (
     as_number,
     as_numeric,
     as_real,
+    as_returned,
     check_choice,
     check_finite,
-    evaluate,
     in_double,
 )
 from .._base.seeds import Purpose, generator_for
@@ -54,11 +54,8 @@ class Model(ABC):
         """Measurements of the projections u = A @ x, in their shape."""
         array = as_numeric(u, "u")
         check_finite(array, "u")
-        rng = generator_for(seed, Purpose.NOISE)
-        flat = array.astype(in_double(array.dtype), copy=False).ravel()
-        y = evaluate(lambda u: self.draw(u, rng), flat, "The model's y")
-        check_finite(y, "The model's y", "Check its link or its draw.")
-        return y.reshape(array.shape)
+        flat = array.astype(in_double(array.dtype)).ravel()
+        return self._measure(flat, generator_for(seed, Purpose.NOISE)).reshape(array.shape)
 
     def fit_norm(self, y: ArrayLike) -> float:
         """The signal's length, estimated from y alone under a standard Gaussian design.
@@ -81,6 +78,12 @@ class Model(ABC):
         shown = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         arguments = (f"{name}={getattr(v, '__name__', None) or repr(v)}" for name, v in shown.items())
         return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def _measure(self, u: Array, rng: "np.random.Generator") -> Array:
+        """`draw` with its result checked. It may overwrite u."""
+        y = as_returned(self.draw(u, rng), u, "The model's y")
+        check_finite(y, "The model's y", "Check its link or its draw.")
+        return y
 
     def _law(self) -> "Law":
         from .._limits.mixtures import from_density

@@ -13,6 +13,7 @@ from .._base.checks import as_count, as_number, check_choice, is_single, non_fin
 from .._base.memory import require_memory
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array, Seed
+from ..designs import Design
 
 DEFAULT_PASSES = 3000
 
@@ -59,6 +60,12 @@ class Product:
     work: float  # rough nanoseconds for each call
     block: int
     on_kernel_threads: bool = True
+
+    @classmethod
+    def on(cls, design: Design, apply: Callable[[Array], Array], block: int | None = None) -> "Product":
+        """An operator that costs one pass over `design`."""
+        work = design.costs.product * design.shape[0]
+        return cls(apply, work, block or design.costs.block, design.on_kernel_threads)
 
 
 class EigenSolver:

@@ -110,9 +110,7 @@ def top_of_design(
 
 def product_with(design: Design, weights: Array) -> Product:
     """A^H diag(weights) A"""
-    costs = design.costs
-    work = costs.product * design.shape[0]
-    return Product(partial(design.product, weights), work, costs.block, design.on_kernel_threads)
+    return Product.on(design, partial(design.product, weights))
 
 
 def _in_original_coordinates(found: Eigenpairs, whitening: Whitening | None) -> Eigenpairs:

@@ -35,8 +35,8 @@ def whitening_for(design: Design) -> Whitening:
     from scipy.linalg import get_lapack_funcs
 
     m, n = design.shape
-    squares = design.orthogonal_column_squares()
-    if squares is not None:
+    if design.orthogonal_columns:
+        squares = design.column_squares(np.ones(m))
         if not squares.all():
             raise _dependent_columns(design)
         return diagonal_whitening(np.sqrt(m / squares))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_count, as_number, as_real, check_callable, check_elementwise, check_finite
+from .._base.checks import as_count, as_number, as_ratios, as_real, check_callable, check_elementwise, check_finite
 from .._base.typing import Array, Elementwise
 from .._limits.atoms import Atoms, atoms_of
 from .._limits.bulk import bulk_density
@@ -42,13 +42,6 @@ class Curve(Prediction):
 
     parameter: Array
     """The lambda at which each point lies."""
-
-
-def as_ratios(alpha: ArrayLike) -> Array:
-    ratios = as_real(alpha, "alpha")
-    if not np.all((ratios > 0) & (ratios < np.inf)):
-        raise ValueError(f"alpha is {_brief(ratios)}. Pass finite, positive ratios m / n.")
-    return ratios
 
 
 class Asymptotics:

@@ -6,14 +6,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_number, as_real
+from .._base.checks import as_number, as_ratios, as_real
 from .._base.typing import Array, Elementwise
 from .._limits.atoms import atoms_of
 from .._limits.equations import Equations
 from .._limits.laws import Discrete, Law
 from .._limits.optimum import best_atoms, lowest_threshold
 from ..models.base import Model, check_model
-from .asymptotics import as_ratios
 
 Member = TypeVar("Member", bound=Elementwise)
 

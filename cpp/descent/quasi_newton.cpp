@@ -1,0 +1,116 @@
+// Works in the variables x / units, where the guessed Hessian is the identity.
+#include "descent/quasi_newton.hpp"
+
+#include "simd/vec.hpp"
+
+namespace specinit {
+namespace {
+
+// x = scale (x + factor y), and returns the new x . z. One pass does each step of the recursion.
+double update_and_dot(float* x, double factor, const float* y, double scale, const float* z, Index size) {
+  const float f = float(factor * scale), s = float(scale);
+  double total = 0;
+  for (Index first = 0; first < size; first += 1024) {
+    Vec<float> part = {};
+    for (Index j = first; j < std::min(size, first + 1024); j += lanes<float>) {
+      const Vec<float> v = s * load(x + j) + f * load(y + j);
+      store(x + j, v);
+      part += v * load(z + j);
+    }
+    total += sum(part);
+  }
+  return total;
+}
+
+}  // namespace
+
+QuasiNewton::QuasiNewton(Index size, int memory, const double* start, const double* curvature)
+    : size(size), memory_(memory), point_(size), trial_(size), gradient_(size), units_(size),
+      direction_(Buffer<float>::zeros(size)) {
+  std::copy_n(start, size, point_.data());
+  std::copy_n(start, size, trial_.data());
+  unit_ = 1 / std::sqrt(largest_magnitude(curvature, size));
+  for (Index j = 0; j < size; ++j)
+    units_[j] = curvature[j] > 0 ? float(1 / (unit_ * std::sqrt(curvature[j]))) : 0;
+}
+
+void QuasiNewton::rebase() {
+  std::copy_n(point_.data(), size, trial_.data());
+  evaluated_ = false;
+}
+
+bool QuasiNewton::tell(double value, const double* gradient) {
+  if (evaluated_ && !(value <= value_ + 1e-4 * length_ * slope_)) {
+    // The minimum of the parabola through what is known, within safe limits.
+    const double ratio = -0.5 * length_ * slope_ / (value - value_ - length_ * slope_);
+    length_ *= ratio > 0.1 ? std::min(ratio, 0.5) : 0.1;
+    place_trial();
+    return false;
+  }
+  if (evaluated_ && memory_ > 0) remember(gradient);
+  std::copy_n(gradient, size, gradient_.data());
+  std::swap(point_, trial_);
+  value_ = value, evaluated_ = true;
+  choose_direction();
+  place_trial();
+  return true;
+}
+
+void QuasiNewton::remember(const double* gradient) {
+  if (int(pairs_.size()) < memory_)
+    pairs_.push_back({Buffer<float>::zeros(size), Buffer<float>::zeros(size), 0});
+  else
+    std::rotate(pairs_.begin(), pairs_.begin() + 1, pairs_.end());
+  // Scaling both vectors of a pair alike changes nothing, so the step is the direction itself.
+  Pair& pair = pairs_.back();
+  std::swap(pair.step, direction_);
+  const double scale = -gain_ * unit_ / length_;
+  double product = 0, square = 0;
+#pragma omp simd reduction(+ : product, square)
+  for (Index j = 0; j < size; ++j) {
+    const double change = scale * units_[j] * (gradient[j] - gradient_[j]);
+    pair.change[j] = float(change);
+    product += change * pair.step[j], square += change * change;
+  }
+  pair.inverse_product = 1 / product;
+  if (product > 1e-12 * square && square > 0)
+    gamma_ = product / square;
+  else
+    pairs_.clear(), gamma_ = std::min(2 * gamma_, 1e6);
+}
+
+void QuasiNewton::choose_direction() {
+  double square = 0;
+#pragma omp simd reduction(+ : square)
+  for (Index j = 0; j < size; ++j) square += std::pow(unit_ * units_[j] * gradient_[j], 2);
+  gain_ = gain_for(std::sqrt(square));
+  float* d = direction_.data();
+  for (Index j = 0; j < size; ++j) d[j] = float(gain_ * unit_ * units_[j] * gradient_[j]);
+
+  // The two-loop recursion, which leaves d = H g.
+  const int count = int(pairs_.size());
+  std::vector<double> weights(count);
+  double dot = update_and_dot(d, 0, d, count ? 1 : gamma_, count ? pairs_.back().step.data() : d, size);
+  for (int i = count - 1; i >= 0; --i) {
+    weights[i] = pairs_[i].inverse_product * dot;
+    const float* next = i > 0 ? pairs_[i - 1].step.data() : pairs_[0].change.data();
+    dot = update_and_dot(d, -weights[i], pairs_[i].change.data(), i > 0 ? 1 : gamma_, next, size);
+  }
+  for (int i = 0; i < count; ++i) {
+    const float* next = i + 1 < count ? pairs_[i + 1].change.data() : d;
+    dot = update_and_dot(d, weights[i] - pairs_[i].inverse_product * dot, pairs_[i].step.data(), 1, next, size);
+  }
+
+  double slope = 0;
+#pragma omp simd reduction(+ : slope)
+  for (Index j = 0; j < size; ++j) slope += double(d[j]) * units_[j] * gradient_[j];
+  slope_ = -slope * unit_ / gain_;
+  if (memory_ > 0) length_ = 1;
+}
+
+void QuasiNewton::place_trial() {
+  const double scale = length_ * unit_ / gain_;
+  for (Index j = 0; j < size; ++j) trial_[j] = point_[j] - scale * units_[j] * direction_[j];
+}
+
+}  // namespace specinit

@@ -1,0 +1,46 @@
+// Limited-memory BFGS with backtracking. The caller evaluates: read trial(), then tell() the result.
+#pragma once
+
+#include <vector>
+
+#include "base/runtime.hpp"
+
+namespace specinit {
+
+class QuasiNewton {
+ public:
+  // `curvature` is a guess at the Hessian's diagonal, of which only the shape matters after the
+  // first step. With no memory this is gradient descent, whose step only ever shrinks.
+  QuasiNewton(Index size, int memory, const double* start, const double* curvature);
+
+  const double* point() const { return point_.data(); }
+  const double* trial() const { return trial_.data(); }
+
+  // Takes the objective and its gradient at the trial point. True if it became the new point.
+  bool tell(double value, const double* gradient);
+
+  // The objective is about to change: evaluate at the point again, but keep the curvature pairs.
+  void rebase();
+
+  const Index size;
+
+ private:
+  void remember(const double* gradient);
+  void choose_direction();
+  void place_trial();
+
+  // The pairs only shape the direction, so single precision is enough once they are scaled.
+  struct Pair {
+    Buffer<float> step, change;
+    double inverse_product;
+  };
+
+  int memory_;
+  Buffer<double> point_, trial_, gradient_;
+  Buffer<float> units_, direction_;
+  std::vector<Pair> pairs_;
+  double unit_ = 1, value_ = 0, slope_ = 0, length_ = 1, gamma_ = 1, gain_ = 1;
+  bool evaluated_ = false;
+};
+
+}  // namespace specinit

@@ -1,0 +1,63 @@
+#include "sparse/entries.hpp"
+
+#include <numeric>
+
+#include "dense/panel.hpp"
+
+namespace specinit {
+
+void group_by_key(const std::int64_t* keys, Index count, Index groups, std::int64_t* starts,
+                  std::int64_t* order) {
+  std::fill_n(starts, groups + 1, 0);
+  for (Index p = 0; p < count; ++p) ++starts[keys[p] + 1];
+  std::partial_sum(starts, starts + groups + 1, starts);
+  std::vector<std::int64_t> next(starts, starts + groups);
+  for (Index p = 0; p < count; ++p) order[next[keys[p]]++] = p;
+}
+
+void residual_sums(const Lines& lines, int rank, const double* own, const double* other, double* squares,
+                   double* pull) {
+  constexpr int panel = 64;
+  const double per_entry = 2 + 0.15 * rank;
+  const int workers = threads_for(lines.work(20, per_entry));
+  const Index stride = padded<double>(rank);
+  const auto scratch = Buffer<double>::zeros(workers * 2 * stride);
+  lines.share(workers, 8, 20, per_entry, [&](Index first, Index last, int worker) {
+    double *factor = &scratch[worker * 2 * stride], *total = factor + stride, errors[panel];
+    const double* partners[panel];
+    Lookahead<double> none;
+    for (Index i = first; i < last; ++i) {
+      std::copy_n(own + i * rank, rank, factor);
+      if (pull) std::fill_n(total, rank, 0.0);
+      double square = 0;
+      for (Index at = lines.starts[i]; at < lines.starts[i + 1]; at += panel) {
+        const int count = int(std::min<Index>(panel, lines.starts[i + 1] - at));
+        for (int p = 0; p < count; ++p) {
+          partners[p] = other + Index(lines.partners[at + p]) * rank;
+          __builtin_prefetch(partners[p]), __builtin_prefetch(partners[p] + rank - 1);
+        }
+        dot_panel(partners, count, rank, &factor, 1, errors, none);
+#pragma omp simd reduction(+ : square)
+        for (int p = 0; p < count; ++p) {
+          errors[p] = lines.values[at + p] - errors[p];
+          square += errors[p] * errors[p];
+        }
+        if (pull) add_panel(partners, count, rank, errors, 1, &total, none);
+      }
+      squares[i] = square;
+      if (pull) std::copy_n(total, rank, pull + i * rank);
+    }
+  });
+}
+
+void products_at(Index count, const std::int64_t* rows, const std::int64_t* columns, int rank,
+                 const double* left, const double* right, double* out) {
+  constexpr Index run = 8192;
+  const double per_entry = 3 + 0.3 * rank;
+  share_tasks(threads_for(count * per_entry), ceil_div(count, run), run * per_entry, [&](Index task, int) {
+    for (Index p = task * run; p < std::min(count, (task + 1) * run); ++p)
+      out[p] = std::inner_product(left + rows[p] * rank, left + (rows[p] + 1) * rank, right + columns[p] * rank, 0.0);
+  });
+}
+
+}  // namespace specinit

@@ -1,0 +1,136 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base.checks import (
+    as_count,
+    as_measurements,
+    as_number,
+    as_numeric,
+    check_choice,
+    check_finite,
+    is_single,
+)
+from ..._base.seeds import Purpose, generator_for
+from ..._base.typing import Array, Seed
+from ...designs import Design, as_design
+from ..outcome import Monitor, Recovery
+from .columns import Columns
+from .descent import Descent, Fit
+from .problem import Problem
+from .strategy import Search, wirtinger_flow
+
+
+def phase_retrieval(
+    A: Any,
+    y: ArrayLike,
+    *,
+    method: str = "auto",
+    real: bool = False,
+    x0: ArrayLike | None = None,
+    tol: float | None = None,
+    callback: Callable[[Array], Any] | None = None,
+    max_iterations: int = 20_000,
+    step: float | None = None,
+    seed: Seed = 0,
+    progress: bool | None = None,
+) -> Recovery:
+    """The signal x from intensities y = |A x|^2, up to a sign or a global phase.
+
+    Args:
+        A: Anything that `estimate` takes. A real A means a real signal.
+        y: The intensities. Noise, negative values and photon counts need no options.
+        method: "auto", or "wirtinger_flow" for plain gradient descent from the plain spectral start.
+        real: Whether the signal is real although A is complex.
+        x0: A start, in place of the spectral one.
+        tol: The residual that counts as solved: 1e-7 in double precision, 1e-5 in single.
+        callback: Called with x after each iteration. Return True, or raise StopIteration, to stop.
+        max_iterations: Over all stages and restarts.
+        step: For "wirtinger_flow", in units of 1 / |x|^2: 0.1 for real signals, 0.2 for complex.
+        seed: For starts and restarts.
+        progress: Force the progress bar on or off.
+    """
+    check_choice(method, "method", ("auto", "wirtinger_flow"))
+    if step is not None and method == "auto":
+        raise ValueError('step applies only to method="wirtinger_flow". "auto" finds its own steps.')
+    step = None if step is None else as_number(step, "step", above=0)
+    design = as_design(A, progress=progress)
+    monitor = Monitor("phase_retrieval", _tol_for(design, tol), max_iterations, callback, progress)
+    problem = _problem(design, y, 1, real, balance=method == "auto")
+    start = _start(x0, problem, design.signal_shape)
+
+    def show(x: Array) -> Array:
+        return problem.to_user(x[0]).reshape(design.signal_shape)
+
+    return _solve(Descent(problem, monitor, show), start, seed, method, step)
+
+
+def quadratic_sensing(
+    A: Any,
+    y: ArrayLike,
+    rank: int,
+    *,
+    x0: ArrayLike | None = None,
+    tol: float | None = None,
+    callback: Callable[[Array], Any] | None = None,
+    max_iterations: int = 20_000,
+    seed: Seed = 0,
+    progress: bool | None = None,
+) -> Recovery:
+    """The n x rank matrix X from y_i = |X^T a_i|^2, up to a rotation.
+
+    This is a network with one hidden layer of quadratic activations. The options are those of
+    `phase_retrieval`.
+    """
+    design, rank = as_design(A, progress=progress), as_count(rank, "rank")
+    if rank > design.shape[1]:
+        raise ValueError(f"rank is {rank}, but A has only {design.shape[1]} columns. Lower it.")
+    monitor = Monitor("quadratic_sensing", _tol_for(design, tol), max_iterations, callback, progress)
+    problem = _problem(design, y, rank, real=False, balance=True)
+    start = _start(x0, problem, (design.shape[1], rank))
+    return _solve(Descent(problem, monitor, lambda x: problem.to_user(x[:rank]).T), start, seed)
+
+
+def _tol_for(design: Design, tol: float | None) -> float:
+    return (1e-5 if is_single(design.dtype) else 1e-7) if tol is None else tol
+
+
+def _problem(design: Design, y: ArrayLike, rank: int, real: bool, balance: bool) -> Problem:
+    intensities = as_measurements(y, design.measurement_shape)
+    if len(intensities) == 0:
+        raise ValueError("There are no rows in A. Pass at least one measurement.")
+    return Problem(design, intensities, rank, real, balance)
+
+
+def _start(x0: ArrayLike | None, problem: Problem, shape: tuple[int, ...]) -> Array | None:
+    if x0 is None:
+        return None
+    x, n = as_numeric(x0, "x0"), problem.design.shape[1]
+    if x.shape != shape and not (problem.rank == 1 and x.shape in ((n,), (n, 1))):
+        raise ValueError(f"x0 has shape {x.shape}, but the signal has shape {shape}.")
+    check_finite(x, "x0")
+    if problem.real and np.any(x.imag):
+        raise TypeError("x0 is complex, but the signal is real. Pass a real x0, or a complex A.")
+    if not x.any():
+        raise ValueError("x0 is zero, where the gradient vanishes. Pass another start, or none.")
+    return problem.lower(x.reshape(n, -1).T).astype(problem.dtype) / problem.unit * (problem.curvature > 0)
+
+
+def _solve(
+    descent: Descent, start: Array | None, seed: Seed, method: str = "auto", step: float | None = None
+) -> Recovery:
+    problem, monitor, rng = descent.problem, descent.monitor, generator_for(seed, Purpose.START)
+    columns = Columns(problem)
+    ambiguity = columns.ambiguity()
+    with monitor:
+        if problem.energy == 0:
+            fit = Fit.of(problem, np.zeros((problem.rank, columns.n), problem.dtype))
+        elif method == "auto":
+            fit = Search(descent, columns, rng).run(start, problem.oversampling > 1)
+        else:
+            fit = wirtinger_flow(descent, start, step)
+    fitted = (fit.worst if method == "auto" else fit.residual) <= monitor.tol
+    outcome = monitor.conclude(fit.residual, fitted, fit.finished, ambiguity)
+    return Recovery(*outcome, descent.show(fit.x))

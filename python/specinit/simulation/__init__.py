@@ -1,0 +1,6 @@
+"""Monte Carlo trials of the spectral method under a Gaussian design."""
+
+from .result import Simulation, Summary
+from .run import simulate
+
+__all__ = ["Simulation", "Summary", "simulate"]

@@ -1,0 +1,84 @@
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._base.typing import Array, Elementwise
+from ..models import Model
+
+if TYPE_CHECKING:
+    from ..theory import Asymptotics
+
+_QUANTITIES = "rho", "lambda1", "lambda2"
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """One value for each sampling ratio."""
+
+    rho: Array
+    lambda1: Array
+    lambda2: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """`rho`, `lambda1` and `lambda2` have one row for each ratio and one column for each trial.
+
+    Printing it gives a table beside the theory.
+    """
+
+    model: Model
+    T: Elementwise
+    n: int
+    method: str
+    alpha: Array
+    rho: Array
+    lambda1: Array
+    lambda2: Array
+    """NaN if k was 1."""
+
+    @cached_property
+    def mean(self) -> Summary:
+        """Means over the trials in which each quantity is defined."""
+        return Summary(*(values.mean(axis=1).filled(np.nan) for values in self._defined()))
+
+    @cached_property
+    def std(self) -> Summary:
+        """Sample standard deviations between trials."""
+        return Summary(*(values.std(axis=1, ddof=1).filled(np.nan) for values in self._defined()))
+
+    @cached_property
+    def theory(self) -> "Asymptotics | None":
+        """The limit for this model and T, or None where there is none, as for an unbounded T."""
+        from ..theory import Asymptotics
+
+        try:
+            return Asymptotics(self.model, self.T)
+        except (ValueError, NotImplementedError):
+            return None
+
+    def columns(self) -> dict[str, Array]:
+        """One row for each trial, ready for `pandas.DataFrame`."""
+        ratios, trials = self.rho.shape
+        labels = {"alpha": self.alpha.repeat(trials), "trial": np.tile(np.arange(trials), ratios)}
+        return labels | {name: getattr(self, name).flatten() for name in _QUANTITIES}
+
+    def __repr__(self) -> str:
+        ratios, trials = self.rho.shape
+        return f"Simulation(n={self.n}, {ratios} ratios x {trials} trials, method={self.method!r})"
+
+    def __str__(self) -> str:
+        limit = self.theory and self.theory.predict(self.alpha)
+        columns = [["alpha", *(f"{ratio:g}" for ratio in self.alpha)]]
+        for name in _QUANTITIES[: 2 if np.isnan(self.lambda2).all() else 3]:
+            pairs = zip(getattr(self.mean, name), getattr(self.std, name), strict=True)
+            columns.append([name, *(f"{mean:#.4g} +- {std:#.2g}" for mean, std in pairs)])
+            if limit:
+                columns.append(["theory", *(f"{value:#.4g}" for value in getattr(limit, name))])
+        aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+        return "\n".join([repr(self), *map("  ".join, zip(*aligned, strict=True))])
+
+    def _defined(self) -> list["np.ma.MaskedArray"]:
+        return [np.ma.masked_invalid(getattr(self, name)) for name in _QUANTITIES]

@@ -1,0 +1,101 @@
+"""One trial, with the signal along the first axis: rho, lambda1 and lambda2."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _native
+from .._base.alerts import ConvergenceWarning, warn
+from .._base.checks import in_single
+from .._base.seeds import Purpose, seed_sequence
+from .._base.typing import Array, Elementwise, Stream
+from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
+from ..designs.gaussian import draw
+from ..models import Model
+from ..spectral.eigen import EigenSolver
+from ..spectral.estimation import top_of_design
+from ..spectral.matrix import weights_for
+
+# Rows are measured this many at a time, so that only those of nonzero weight are ever held.
+_ROWS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """All that a trial depends on, apart from m and its number."""
+
+    model: Model
+    T: Elementwise
+    n: int
+    k: int
+    explicit: bool
+    root: "np.random.SeedSequence"
+    most_bytes: float
+
+    def run(self, m: int, number: int) -> tuple[float, float, float]:
+        seeds = seed_sequence(self.root, Purpose.TRIAL, self.n, m, number)
+        # The first four words seed the generator.
+        words = seeds.generate_state(8, np.uint64).tolist()
+        s, z = self._weighted_rows(m, (words[4], words[5]), np.random.default_rng(seeds))
+
+        # With fewer rows than n, D has n - len(z) zero eigenvalues and one positive eigenvalue for
+        # each positive weight. The solvers are not asked for zeros that repeat.
+        zeros, count = self.n - len(z), min(self.k, self.n)
+        if zeros > 1 or len(z) == 0:
+            count = min(count, np.count_nonzero(z > 0))
+        rho, values = 1.0 if self.n == 1 else math.nan, []
+        if count:
+            solve = self._explicit if self.explicit else self._reduced
+            rho, values = solve(s, z, count, (words[6], words[7]))
+        top = [value / m for value in values[:count]] + [0.0, 0.0]
+        if zeros == 1 and np.count_nonzero(z > 0) < count:
+            top[np.count_nonzero(z > 0)] = 0.0
+        return rho, top[0], top[1] if min(self.k, self.n) > 1 else math.nan
+
+    def _weighted_rows(self, m: int, stream: Stream, rng: "np.random.Generator") -> tuple[Array, Array]:
+        """The projections s and weights z of the rows whose weight is not zero."""
+        model, parts = self.model, []
+        for first in range(0, m, _ROWS_AT_ONCE):
+            s = draw((min(_ROWS_AT_ONCE, m - first),), model._dtype, stream, first)
+            z = weights_for(model._measure(model.norm * s, rng), self.T)
+            kept = np.flatnonzero(z != 0)
+            parts.append((s[kept], z[kept]))
+        s, z = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return s, z
+
+    def _reduced(self, s: Array, z: Array, count: int, stream: Stream) -> tuple[float, list[float]]:
+        try:
+            return _native.core.reduced_trial(
+                self.n, s, z, count, _suits_single_precision(z), stream, self.most_bytes
+            )
+        except MemoryError:
+            raise MemoryError(
+                f"A trial at n = {self.n} needs over {self.most_bytes / 1e9:.1f} GB for its "
+                "Lanczos vectors. Above the threshold, k=1 needs far fewer of them."
+            ) from None
+
+    def _explicit(self, s: Array, z: Array, count: int, stream: Stream) -> tuple[float, list[float]]:
+        design = TrialDesign(s, self.n, _suits_single_precision(z), stream, self.most_bytes)
+        eigen = EigenSolver(self.n, design.dtype, count)
+        found = top_of_design(design, z, eigen, len(z))
+        if not found.converged:
+            warn("The eigen-solver did not converge in a trial. Bound T from below.", ConvergenceWarning)
+        return abs(found.vectors[0, 0]) ** 2, (found.values * len(z)).tolist()
+
+
+def _suits_single_precision(z: Array) -> bool:
+    """A few huge weights would drown the rest in rounding error. Small trials gain nothing."""
+    sizes = np.abs(z)
+    return len(z) > 500 and sizes.max() < 100 * sizes.mean() and -z.min() < 1e3 * abs(z.max())
+
+
+class TrialDesign(ResidentDesign):
+    """Gaussian rows whose first entries are s. They are stored in 16 bits if that fits."""
+
+    def __init__(self, s: Array, n: int, single: bool, stream: Stream, most_bytes: float) -> None:
+        dtype = in_single(s.dtype) if single else s.dtype
+        super().__init__((len(s), n), dtype)
+        self.block = _native.core.Block.from_stream(len(s), n, dtype, stream, 0, s)
+        self.costs = dense_costs(n, dtype, FROM_GENERATOR)
+        self.allow_copy(most_bytes)
