@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from opponents import spectral as numpy_way
-from opponents.spectral import Array
-from timing import check, duration, measure_in_child, race, row, table, versus
 
 import specinit as si
+from opponents import spectral as numpy_way
+from opponents.spectral import Array
 from specinit import models, preprocess
+from timing import check, duration, measure_in_child, race, row, table, versus
 
 SHAPES = {
     "float64": [(600_011, 31), (60_013, 301), (16_411, 2051)],
@@ -110,8 +110,10 @@ def race_estimate(A: Any, y: Array, T: Any, ours: Any = None, usual: bool = True
 
 def estimate() -> None:
     table("estimate", "Problem", "specinit", "Passes", "Form D, then eigh", "Best NumPy and SciPy")
-    small = [(f"{m} x {n} float64, Truncate(3)", *problem(m, n, "float64")[:2], preprocess.Truncate(3))
-             for m, n in ((300, 30), (1500, 120))]
+    small = [
+        (f"{m} x {n} float64, Truncate(3)", *problem(m, n, "float64")[:2], preprocess.Truncate(3))
+        for m, n in ((300, 30), (1500, 120))
+    ]
     for label, A, y, T in (*small, *problems()):
         times = race_estimate(A, y, T)
         ours = times.pop("ours")
@@ -162,7 +164,13 @@ def streaming() -> None:
 
 
 def alternating() -> None:
-    table("A NumPy product and our call in one loop", "NumPy alone", "Ours alone", "Both", "Over the sum")
+    table(
+        "A NumPy product and our call in one loop",
+        "NumPy alone",
+        "Ours alone",
+        "Both",
+        "Over the sum",
+    )
     A, y, choices = problem(8009, 301, "float64")
     B = si.standard_normal((601, 601), seed=0)
     theirs, ours = partial(np.matmul, B, B), partial(si.data_matrix, A, y, choices["signed"])
@@ -181,7 +189,9 @@ def alternating() -> None:
 
 def memory() -> None:
     table("Memory", "Call", "Data", "Added to the process")
-    setup = "A, y, _ = si.sample(models.PhaseRetrieval(), {}, {}, seed=0); T = preprocess.Truncate(3)"
+    setup = (
+        "A, y, _ = si.sample(models.PhaseRetrieval(), {}, {}, seed=0); T = preprocess.Truncate(3)"
+    )
     for m, n in ((2_000_003, 31), (200_003, 301), (30_011, 2051)):
         rise = measure_in_child(setup.format(n, m), "si.estimate(A, y, T)")[2]
         row(f"estimate, {m} x {n}", f"{m * n * 8 / 2**20:.0f} MB", f"{rise:.0f} MB")

@@ -15,7 +15,8 @@ struct HeldLines {
 
 HeldLines make_lines(py::array starts, py::array partners, py::array values, Index partner_count) {
   const Lines lines{starts.size() - 1, contents<std::int64_t>(starts, starts.size()),
-                    contents<std::int32_t>(partners, values.size()), contents<double>(values, values.size())};
+                    contents<std::int32_t>(partners, values.size()),
+                    contents<double>(values, values.size())};
   return {py::make_tuple(starts, partners, values), lines, partner_count};
 }
 
@@ -31,11 +32,14 @@ py::tuple group(py::array keys, Index groups) {
   return py::make_tuple(starts, order);
 }
 
-py::array residuals(const HeldLines& held, py::array own, py::array other, std::optional<py::array> pull) {
+py::array residuals(const HeldLines& held, py::array own, py::array other,
+                    std::optional<py::array> pull) {
   const Index rank = own.shape(1), count = held.lines.count;
   py::array squares = double_array(1, {count});
-  const double *u = contents<double>(own, count * rank), *v = contents<double>(other, held.partners * rank);
-  double *to_squares = writable<double>(squares, count), *to_pull = pull ? writable<double>(*pull, count * rank) : nullptr;
+  const double *u = contents<double>(own, count * rank),
+               *v = contents<double>(other, held.partners * rank);
+  double *to_squares = writable<double>(squares, count),
+         *to_pull = pull ? writable<double>(*pull, count * rank) : nullptr;
   {
     const Unlocked unlocked;
     residual_sums(held.lines, int(rank), u, v, to_squares, to_pull);
@@ -47,7 +51,8 @@ py::array products(py::array rows, py::array columns, py::array left, py::array 
   const Index count = rows.size(), rank = left.shape(1);
   py::array out = double_array(1, {count});
   const auto *i = contents<std::int64_t>(rows, count), *j = contents<std::int64_t>(columns, count);
-  const double *u = contents<double>(left, left.size()), *v = contents<double>(right, right.shape(0) * rank);
+  const double *u = contents<double>(left, left.size()),
+               *v = contents<double>(right, right.shape(0) * rank);
   double* to = writable<double>(out, count);
   {
     const Unlocked unlocked;
@@ -56,13 +61,18 @@ py::array products(py::array rows, py::array columns, py::array left, py::array 
   return out;
 }
 
-py::tuple solve(Posterior& self, const HeldLines& held, const Posterior& other, py::array prior, py::array pull) {
+py::tuple solve(Posterior& self, const HeldLines& held, const Posterior& other, py::array prior,
+                py::array pull) {
   const Index rank = other.published_rank();
-  require(held.lines.count == self.count && held.partners == other.count && 0 < rank && rank <= self.most_rank,
+  require(held.lines.count == self.count && held.partners == other.count && 0 < rank &&
+              rank <= self.most_rank,
           "The two sides do not match.");
-  py::array means = double_array(1, {self.count, rank}), inverse_sum = double_array(1, {rank, rank});
-  const double *precision = contents<double>(prior, rank * rank), *shift = contents<double>(pull, rank);
-  double *to_means = writable<double>(means, means.size()), *to_sum = writable<double>(inverse_sum, rank * rank);
+  py::array means = double_array(1, {self.count, rank}),
+            inverse_sum = double_array(1, {rank, rank});
+  const double *precision = contents<double>(prior, rank * rank),
+               *shift = contents<double>(pull, rank);
+  double *to_means = writable<double>(means, means.size()),
+         *to_sum = writable<double>(inverse_sum, rank * rank);
   {
     const Unlocked unlocked;
     self.solve(held.lines, other, precision, shift, to_means, to_sum);
@@ -73,7 +83,8 @@ py::tuple solve(Posterior& self, const HeldLines& held, const Posterior& other, 
 void publish(Posterior& self, py::array means, std::optional<py::array> spread) {
   const Index rank = means.shape(1);
   require(rank <= self.most_rank, "The rank is too high.");
-  const double *v = contents<double>(means, self.count * rank), *mix = contents<double>(spread, self.solved_rank() * rank);
+  const double *v = contents<double>(means, self.count * rank),
+               *mix = contents<double>(spread, self.solved_rank() * rank);
   const Unlocked unlocked;
   self.publish(v, mix, int(rank));
 }

@@ -34,12 +34,18 @@ struct Shifted : RowMap {
 Index reals_in(const py::array& array) { return array.size() * parts_of(array.dtype()); }
 
 HeldMap weighting(py::array weights) {
-  return {weights, weights.size(), 0, std::make_unique<Weighting>(contents<double>(weights, weights.size()))};
+  return {weights, weights.size(), 0,
+          std::make_unique<Weighting>(contents<double>(weights, weights.size()))};
 }
 
-HeldMap loss(bool amplitude, double smoothing, double floor, py::array targets, Optional weights, Optional offsets) {
+HeldMap loss(bool amplitude, double smoothing, double floor, py::array targets, Optional weights,
+             Optional offsets) {
   const Index rows = targets.size(), width = offsets ? reals_in(*offsets) / rows : 0;
-  const LossTerms terms{amplitude, smoothing, floor, contents<double>(targets, rows), contents<double>(weights, rows),
+  const LossTerms terms{amplitude,
+                        smoothing,
+                        floor,
+                        contents<double>(targets, rows),
+                        contents<double>(weights, rows),
                         contents<double>(offsets, rows * width)};
   return {py::make_tuple(targets, weights, offsets), rows, width, std::make_unique<Loss>(terms)};
 }
@@ -47,9 +53,14 @@ HeldMap loss(bool amplitude, double smoothing, double floor, py::array targets, 
 HeldMap channel(std::array<double, 3> mix, double variance, py::array amplitudes, py::array scales,
                 py::array prior, py::array posterior) {
   const Index rows = amplitudes.size(), width = parts_of(prior.dtype());
-  const ChannelTerms terms{mix, variance, contents<double>(amplitudes, rows), contents<double>(scales, rows),
-                           writable<double>(prior, rows * width), writable<double>(posterior, rows * width)};
-  return {py::make_tuple(amplitudes, scales, prior, posterior), rows, width, std::make_unique<Channel>(terms)};
+  const ChannelTerms terms{mix,
+                           variance,
+                           contents<double>(amplitudes, rows),
+                           contents<double>(scales, rows),
+                           writable<double>(prior, rows * width),
+                           writable<double>(posterior, rows * width)};
+  return {py::make_tuple(amplitudes, scales, prior, posterior), rows, width,
+          std::make_unique<Channel>(terms)};
 }
 
 py::array to_array(Tally tally) {
@@ -94,28 +105,36 @@ py::tuple sweep(const HeldMap& held, const HeldDesign& block, py::array vectors,
 void bind_descent(py::module_& module) {
   py::class_<HeldMap>(module, "RowMap", py::module_local())
       .def_static("weighting", weighting, "weights"_a)
-      .def_static("loss", loss, "amplitude"_a, "smoothing"_a, "floor"_a, "targets"_a, "weights"_a, "offsets"_a)
-      .def_static("channel", channel, "mix"_a, "variance"_a, "amplitudes"_a, "scales"_a, "prior"_a, "posterior"_a)
+      .def_static("loss", loss, "amplitude"_a, "smoothing"_a, "floor"_a, "targets"_a, "weights"_a,
+                  "offsets"_a)
+      .def_static("channel", channel, "mix"_a, "variance"_a, "amplitudes"_a, "scales"_a, "prior"_a,
+                  "posterior"_a)
       .def("apply", apply, "values"_a, "first_row"_a)
       .def("sweep", sweep, "block"_a, "vectors"_a, "first_row"_a);
 
   py::class_<QuasiNewton>(module, "QuasiNewton", py::module_local())
       .def(py::init([](int memory, py::array start, py::array curvature) {
              const Index size = reals_in(start);
-             return QuasiNewton(size, memory, contents<double>(start, size), contents<double>(curvature, size));
+             return QuasiNewton(size, memory, contents<double>(start, size),
+                                contents<double>(curvature, size));
            }),
            "memory"_a, "start"_a, "curvature"_a)
-      .def("point", [](const QuasiNewton& self) { return double_array(1, {self.size}, self.point()); })
+      .def("point",
+           [](const QuasiNewton& self) { return double_array(1, {self.size}, self.point()); })
       // A view, which the next call of tell overwrites.
-      .def("trial", [](py::object held) {
-        const auto& self = held.cast<const QuasiNewton&>();
-        return py::array_t<double>(self.size, self.trial(), held);
-      })
-      .def("tell", [](QuasiNewton& self, double value, py::array gradient) {
-        const double* slopes = contents<double>(gradient, self.size);
-        const Unlocked unlocked;
-        return self.tell(value, slopes);
-      }, "value"_a, "gradient"_a)
+      .def("trial",
+           [](py::object held) {
+             const auto& self = held.cast<const QuasiNewton&>();
+             return py::array_t<double>(self.size, self.trial(), held);
+           })
+      .def(
+          "tell",
+          [](QuasiNewton& self, double value, py::array gradient) {
+            const double* slopes = contents<double>(gradient, self.size);
+            const Unlocked unlocked;
+            return self.tell(value, slopes);
+          },
+          "value"_a, "gradient"_a)
       .def("rebase", &QuasiNewton::rebase);
 }
 

@@ -20,8 +20,9 @@ HeldDesign from_stream(Index rows, Index columns, py::dtype dtype, StreamWords s
                        std::uint64_t first_row, std::optional<py::array> first_column) {
   const int parts = parts_of(dtype);
   return {py::cast(first_column), with_real(dtype, [&](auto zero) {
-            return gaussian_design<decltype(zero)>({rows, columns, parts},
-                                                   to_stream(stream), first_row, contents<double>(first_column, rows * parts));
+            return gaussian_design<decltype(zero)>({rows, columns, parts}, to_stream(stream),
+                                                   first_row,
+                                                   contents<double>(first_column, rows * parts));
           })};
 }
 
@@ -58,7 +59,8 @@ py::array adjoint(const HeldDesign& held, py::array values) {
   const int block = int(values.shape(1));
   py::array out = double_array(shape.parts, {block, shape.columns});
   const LoadRows load(contents<double>(values, shape.rows * block * shape.parts));
-  run(*held.design, {block, nullptr, &load, nullptr, writable<double>(out, block * shape.length())});
+  run(*held.design,
+      {block, nullptr, &load, nullptr, writable<double>(out, block * shape.length())});
   return out;
 }
 
@@ -66,8 +68,9 @@ py::array product(const HeldDesign& held, py::array weights, py::array vectors) 
   const Shape shape = held.design->shape;
   const int block = int(vectors.shape(0));
   py::array out = double_array(shape.parts, {block, shape.columns});
-  run(*held.design, {block, contents<double>(vectors, block * shape.length()), nullptr,
-                     contents<double>(weights, shape.rows), writable<double>(out, block * shape.length())});
+  run(*held.design,
+      {block, contents<double>(vectors, block * shape.length()), nullptr,
+       contents<double>(weights, shape.rows), writable<double>(out, block * shape.length())});
   return out;
 }
 
@@ -111,7 +114,8 @@ void mirror(py::array total, double scale, py::array out) {
 void bind_designs(py::module_& module) {
   py::class_<HeldDesign>(module, "Block", py::module_local())
       .def_static("from_array", from_array, "array"_a)
-      .def_static("from_stream", from_stream, "rows"_a, "columns"_a, "dtype"_a, "stream"_a, "first_row"_a, "first_column"_a = py::none())
+      .def_static("from_stream", from_stream, "rows"_a, "columns"_a, "dtype"_a, "stream"_a,
+                  "first_row"_a, "first_column"_a = py::none())
       .def_static("from_csr", from_csr, "width"_a, "starts"_a, "columns"_a, "values"_a)
       .def("forward", forward, "vectors"_a)
       .def("adjoint", adjoint, "values"_a)

@@ -59,8 +59,15 @@ py::tuple trial(Index dimension, py::array projections, py::array weights, int c
   const Index kept = weights.size();
   const int parts = parts_of(projections.dtype());
   require(kept > 0, "A trial needs a row of nonzero weight.");
-  const TrialRequest request{dimension, kept, parts, count, contents<double>(projections, kept * parts),
-                             contents<double>(weights, kept), single, to_stream(stream), most_bytes};
+  const TrialRequest request{dimension,
+                             kept,
+                             parts,
+                             count,
+                             contents<double>(projections, kept * parts),
+                             contents<double>(weights, kept),
+                             single,
+                             to_stream(stream),
+                             most_bytes};
   TrialResult result;
   {
     const Unlocked unlocked;
@@ -76,7 +83,8 @@ void bind_eigen(py::module_& module) {
   module.def("top_eigenpairs", top_eigenpairs, "source"_a, "dimension"_a, "complex"_a, "work"_a,
              "threads"_a, "solver"_a, "count"_a, "block"_a, "tolerance"_a, "rounding"_a,
              "max_passes"_a, "stream"_a, "start"_a);
-  module.def("reduced_trial", trial, "dimension"_a, "projections"_a, "weights"_a, "count"_a, "single"_a, "stream"_a, "most_bytes"_a);
+  module.def("reduced_trial", trial, "dimension"_a, "projections"_a, "weights"_a, "count"_a,
+             "single"_a, "stream"_a, "most_bytes"_a);
 }
 
 }  // namespace specinit::bindings

@@ -18,7 +18,8 @@ void check_signals() {
   if (omp_in_parallel() || Clock::now() < next) return;
   py::gil_scoped_acquire lock;
   next = Clock::now() + std::chrono::milliseconds(100);
-  if (stop_event && stop_event.attr("is_set")().cast<bool>()) PyErr_SetNone(PyExc_KeyboardInterrupt);
+  if (stop_event && stop_event.attr("is_set")().cast<bool>())
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
   if (PyErr_Occurred() || PyErr_CheckSignals() != 0) throw py::error_already_set();
 }
 
@@ -48,7 +49,9 @@ PYBIND11_MODULE(_core, module) {
   module.def("supported_instruction_sets", supported_instruction_sets);
   module.def("max_threads", omp_get_max_threads);
   module.def("set_max_threads", omp_set_num_threads, "threads"_a);
-  module.def("stop_on", [](py::handle event) { stop_event = event.is_none() ? py::handle() : event; }, "event"_a);
+  module.def(
+      "stop_on", [](py::handle event) { stop_event = event.is_none() ? py::handle() : event; },
+      "event"_a);
   bind_random(module);
   bind_designs(module);
   bind_eigen(module);

@@ -7,7 +7,9 @@ namespace specinit::bindings {
 void bind_random(py::module_& module) {
   module.def(
       "random_bits",
-      [](StreamWords stream, std::uint64_t counter) { return random_bits(to_stream(stream), counter); },
+      [](StreamWords stream, std::uint64_t counter) {
+        return random_bits(to_stream(stream), counter);
+      },
       "stream"_a, "counter"_a);
 
   module.def(
@@ -19,7 +21,8 @@ void bind_random(py::module_& module) {
           using Real = decltype(zero);
           Real* values = writable<Real>(out, count);
           const Unlocked unlocked;
-          fill_normal(to_stream(stream), first * parts, count, Real(std::sqrt(1.0 / parts)), values);
+          fill_normal(to_stream(stream), first * parts, count, Real(std::sqrt(1.0 / parts)),
+                      values);
         });
       },
       "out"_a, "stream"_a, "first"_a);

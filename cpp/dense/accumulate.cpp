@@ -32,9 +32,11 @@ template <class Real>
 class Block {
  public:
   explicit Block(const Rows<Real>& source)
-      : source_(source), length_(source.shape.length()),
+      : source_(source),
+        length_(source.shape.length()),
         depth_(int(std::min<Index>(depth_for(length_), source.shape.rows))),
-        strip_((depth_ | 1) * lanes<Real>), packed_(Buffer<Real>::zeros(strips() * strip_)),
+        strip_((depth_ | 1) * lanes<Real>),
+        packed_(Buffer<Real>::zeros(strips() * strip_)),
         scratch_(source.scratch_size(depth_)) {}
 
   int depth() const { return depth_; }
@@ -106,7 +108,8 @@ class Block {
         const Index rest = ceil_div(right - column, lanes<Real>);
         // Two tiles of two vectors beat one of three and one of one.
         const int vectors = rest == tile_vectors + 1 ? 2 : int(std::min<Index>(rest, tile_vectors));
-        with_constant<tile_vectors>(vectors, [&](auto v) { add_tile<v>(row, column, total, ahead); });
+        with_constant<tile_vectors>(vectors,
+                                    [&](auto v) { add_tile<v>(row, column, total, ahead); });
         column += vectors * lanes<Real>;
       }
     }
@@ -143,7 +146,8 @@ class Block {
           const Real factor = left[r / lanes<Real> * strip + r % lanes<Real>];
           SPECINIT_UNROLL
           for (int v = 0; v < Vectors; ++v)
-            sums[r][v] = negative ? sums[r][v] - factor * entries[v] : sums[r][v] + factor * entries[v];
+            sums[r][v] =
+                negative ? sums[r][v] - factor * entries[v] : sums[r][v] + factor * entries[v];
         }
         lookahead.template step<1>();
       }
@@ -159,7 +163,8 @@ class Block {
         SPECINIT_UNROLL
         for (int v = 0; v < Vectors; ++v) {
           // conj(a) b = Re(a) b - i Im(a) b
-          const Vec<Real> cell = step == 1 ? sums[r][v] : sums[r][v] + times_minus_i(sums[r | 1][v]);
+          const Vec<Real> cell =
+              step == 1 ? sums[r][v] : sums[r][v] + times_minus_i(sums[r | 1][v]);
           if (r < live)
             add_to_total<Real>(corner + r / step * length + v * lanes<Real>, cell, scale,
                                length - column - v * lanes<Real>);
@@ -187,7 +192,8 @@ double work_per_row(Index length) {
 
 // Small n: workers take different rows.
 template <class Real>
-void accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total, int workers) {
+void accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total,
+                        int workers) {
   const Index length = source.shape.length(), size = source.shape.columns * length;
   std::vector<Block<Real>> blocks;
   std::vector<Buffer<double>> totals;

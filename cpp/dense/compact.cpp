@@ -1,5 +1,5 @@
-// A copy of dense rows in 16-bit integers with one scale for each row. Sweeps are limited by memory,
-// so solvers take their early passes on this copy and correct them with a few exact ones.
+// A copy of dense rows in 16-bit integers with one scale for each row. Sweeps are limited by
+// memory, so solvers take their early passes on this copy and correct them with a few exact ones.
 #include <limits>
 #include <vector>
 
@@ -73,7 +73,8 @@ void compact_rows(const Rows<Real>& source, const double* weights, Short* entrie
                 [&](const Index* which, const Real** from, int count, Lookahead<Real>& lookahead) {
                   for (int i = 0; i < count; ++i) {
                     const Index row = place[which[i]];
-                    scales[row] = quantise(from[i], length, entries + row * stride, stride, lookahead);
+                    scales[row] =
+                        quantise(from[i], length, entries + row * stride, stride, lookahead);
                   }
                 });
   });

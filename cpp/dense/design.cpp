@@ -35,13 +35,17 @@ std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_st
 }
 
 template <class Real>
-std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column) {
-  return std::make_unique<DenseDesign<Real>>(gaussian_rows<Real>(shape, stream, first_row, first_column));
+std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row,
+                                        const double* first_column) {
+  return std::make_unique<DenseDesign<Real>>(
+      gaussian_rows<Real>(shape, stream, first_row, first_column));
 }
 
 template std::unique_ptr<Design> array_design(Shape, const float*, Index, Index);
 template std::unique_ptr<Design> array_design(Shape, const double*, Index, Index);
-template std::unique_ptr<Design> gaussian_design<float>(Shape, Stream, std::uint64_t, const double*);
-template std::unique_ptr<Design> gaussian_design<double>(Shape, Stream, std::uint64_t, const double*);
+template std::unique_ptr<Design> gaussian_design<float>(Shape, Stream, std::uint64_t,
+                                                        const double*);
+template std::unique_ptr<Design> gaussian_design<double>(Shape, Stream, std::uint64_t,
+                                                         const double*);
 
 }  // namespace specinit

@@ -62,7 +62,8 @@ class Design {
   virtual std::unique_ptr<Design> squared() const { unsupported(); }
 
   // Writes the rows of nonzero weight in the form that compact_design reads.
-  virtual void compact(const double* /*weights*/, std::int16_t* /*entries*/, double* /*scales*/) const {
+  virtual void compact(const double* /*weights*/, std::int16_t* /*entries*/,
+                       double* /*scales*/) const {
     unsupported();
   }
 
@@ -75,7 +76,8 @@ class Design {
 // Rows of 16-bit integers, padded with zeros to this length, each with a scale. They serve sweeps
 // alone, which come out right to about 1e-5.
 inline Index compact_stride(Shape shape) { return padded<float>(shape.length()); }
-std::unique_ptr<Design> compact_design(Shape shape, const std::int16_t* entries, const double* scales);
+std::unique_ptr<Design> compact_design(Shape shape, const std::int16_t* entries,
+                                       const double* scales);
 
 // An array read in place. Strides are counted in reals and may be negative.
 template <class Real>
@@ -85,7 +87,8 @@ std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_st
 // Rows first_row, first_row + 1, ... of the stream, made again whenever they are read. Unless it is
 // null, `first_column` takes the place of the stream's.
 template <class Real>
-std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column);
+std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row,
+                                        const double* first_column);
 
 // Writes `scale` times the Hermitian matrix whose lower triangle is in `total`. It may be `out`.
 template <class Real>

@@ -16,7 +16,8 @@ struct Layout {
 };
 
 template <class Real>
-void embed_vectors(Shape shape, const double* vectors, int block, double gain, Layout at, Real* to) {
+void embed_vectors(Shape shape, const double* vectors, int block, double gain, Layout at,
+                   Real* to) {
   const Index length = shape.length();
   for (int c = 0; c < block; ++c, vectors += length) {
     if (shape.parts == 1) {
@@ -46,7 +47,8 @@ void add_embedded(Shape shape, const Real* sums, int block, double scale, Layout
   }
 }
 
-inline void scale_rows(const double* scales, const Index* rows, int count, double* values, int width) {
+inline void scale_rows(const double* scales, const Index* rows, int count, double* values,
+                       int width) {
   if (!scales) return;
   with_constant<5>(width, [&](auto known) {
     const int columns = known < 5 ? known : width;
@@ -59,7 +61,7 @@ inline void scale_rows(const double* scales, const Index* rows, int count, doubl
 
 // The middle of a sweep: the map, then the weights.
 inline Tally map_and_weigh(const Sweep& job, const Index* rows, int count, double* values,
-                            int width) {
+                           int width) {
   const Tally share = job.map ? job.map->apply(rows, count, values, width) : Tally();
   scale_rows(job.weights, rows, count, values, width);
   return share;

@@ -11,7 +11,8 @@ constexpr int tile_span = vector_registers == 32 || Width <= 2 ? 4 : 2;
 
 // Each of the two products prefetches half as many lines as it reads.
 template <class Stored, int Span>
-constexpr int lines_ahead = ceil_div(Span * lanes<Arithmetic<Stored>> * sizeof(Stored), 2 * cache_line);
+constexpr int lines_ahead =
+    ceil_div(Span * lanes<Arithmetic<Stored>> * sizeof(Stored), 2 * cache_line);
 
 template <int Width, class Stored, class Real>
 void dot_tiles(const Stored* const* rows, int count, Index length, const Real* const* vectors,
@@ -37,7 +38,8 @@ void dot_tiles(const Stored* const* rows, int count, Index length, const Real* c
     Index at = 0;
     for (; at + lanes<Real> <= length; at += lanes<Real>)
       add(at, [](const Stored* from) { return load(from); });
-    if (at < length) add(at, [&](const Stored* from) { return load_first(from, int(length - at)); });
+    if (at < length)
+      add(at, [&](const Stored* from) { return load_first(from, int(length - at)); });
 
     constexpr int group = std::min(cells, lanes<Real>);
     Real totals[cells + lanes<Real>];
@@ -120,10 +122,10 @@ void add_panel(const Stored* const* rows, int count, Index length,
     });
 }
 
-#define SPECINIT_PANELS(Stored)                                                                \
-  template void dot_panel(const Stored* const*, int, Index, const Arithmetic<Stored>* const*,  \
-                          int, double*, Lookahead<Stored>&);                                   \
-  template void add_panel(const Stored* const*, int, Index, const Arithmetic<Stored>*, int,    \
+#define SPECINIT_PANELS(Stored)                                                                    \
+  template void dot_panel(const Stored* const*, int, Index, const Arithmetic<Stored>* const*, int, \
+                          double*, Lookahead<Stored>&);                                            \
+  template void add_panel(const Stored* const*, int, Index, const Arithmetic<Stored>*, int,        \
                           Arithmetic<Stored>* const*, Lookahead<Stored>&);
 SPECINIT_PANELS(float)
 SPECINIT_PANELS(double)

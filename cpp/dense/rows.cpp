@@ -107,14 +107,16 @@ class SquaredRows : public Rows<double> {
 
   void fetch(const Index* which, int count, double* scratch, const double** rows) const override {
     const Real* entries[most_panel_rows];
-    source_.fetch(which, count, reinterpret_cast<Real*>(scratch + count * scratch_stride()), entries);
+    source_.fetch(which, count, reinterpret_cast<Real*>(scratch + count * scratch_stride()),
+                  entries);
     for (int i = 0; i < count; ++i) {
       const Real* from = entries[i];
       double* to = scratch + i * scratch_stride();
       with_constant<2>(source_.shape.parts, [&](auto parts) {
         for (Index j = 0; j < shape.columns; ++j) {
           double square = 0;
-          for (int p = 0; p < parts; ++p) square += double(from[j * parts + p]) * from[j * parts + p];
+          for (int p = 0; p < parts; ++p)
+            square += double(from[j * parts + p]) * from[j * parts + p];
           to[j] = square;
         }
       });
@@ -137,7 +139,8 @@ std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_
 }
 
 template <class Real>
-std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column) {
+std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row,
+                                          const double* first_column) {
   return std::make_unique<GaussianRows<Real>>(shape, stream, first_row, first_column);
 }
 

@@ -43,7 +43,8 @@ class Rows {
 
 // Calls body(which, rows, count, lookahead) for each panel, with the next panel ready to prefetch.
 template <class Stored, class Body>
-void read_panels(const Rows<Stored>& source, RowCursor cursor, int panel, Stored* scratch, Body&& body) {
+void read_panels(const Rows<Stored>& source, RowCursor cursor, int panel, Stored* scratch,
+                 Body&& body) {
   Index which[2][most_panel_rows];
   const Stored* rows[2][most_panel_rows];
   int count = cursor.take(which[0], panel);
@@ -65,7 +66,8 @@ std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_
                                        Index column_stride);
 
 template <class Real>
-std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row, const double* first_column);
+std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row,
+                                          const double* first_column);
 
 // The squared magnitudes of `source`, in double precision so that they cannot overflow.
 template <class Real>
@@ -78,6 +80,7 @@ template <class Real>
 void accumulate_rows(const Rows<Real>& source, const double* weights, double* total);
 
 template <class Real>
-void compact_rows(const Rows<Real>& source, const double* weights, std::int16_t* entries, double* scales);
+void compact_rows(const Rows<Real>& source, const double* weights, std::int16_t* entries,
+                  double* scales);
 
 }  // namespace specinit

@@ -9,7 +9,11 @@ namespace specinit {
 class RowCursor {
  public:
   RowCursor(const double* weights, Index first, Index last, Index stripe, Index gap)
-      : weights_(weights), at_(first), stripe_end_(first + stripe), last_(last), stripe_(stripe),
+      : weights_(weights),
+        at_(first),
+        stripe_end_(first + stripe),
+        last_(last),
+        stripe_(stripe),
         gap_(gap) {}
 
   // Lists up to `most` further rows, ascending, and returns how many.
@@ -44,7 +48,8 @@ void split_rows(int workers, Index rows, const double* weights, double work_per_
     const Index last = std::min(rows, first + slab);
     const Index stripe = ceil_div(last - first, workers * stripes_per_worker);
     on_each_worker(workers, [&](int worker) {
-      body(worker, RowCursor(weights, first + worker * stripe, last, stripe, (workers - 1) * stripe));
+      body(worker,
+           RowCursor(weights, first + worker * stripe, last, stripe, (workers - 1) * stripe));
     });
   }
 }

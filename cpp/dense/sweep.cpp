@@ -18,17 +18,25 @@ template <class Stored, class Real = Arithmetic<Stored>>
 class Sweeper {
  public:
   Sweeper(const Rows<Stored>& source, const Sweep& job, const Real* const* vectors, double gain)
-      : source_(source), job_(job), vectors_(vectors), vector_gain_(gain),
-        length_(source.shape.length()), stride_(padded<Real>(length_)),
-        width_(job.block * source.shape.parts), panel_(source.panel_rows()),
-        scratch_(source.scratch_size(panel_)), values_(panel_ * width_), factors_(panel_ * width_),
+      : source_(source),
+        job_(job),
+        vectors_(vectors),
+        vector_gain_(gain),
+        length_(source.shape.length()),
+        stride_(padded<Real>(length_)),
+        width_(job.block * source.shape.parts),
+        panel_(source.panel_rows()),
+        scratch_(source.scratch_size(panel_)),
+        values_(panel_ * width_),
+        factors_(panel_ * width_),
         sums_(Buffer<Real>::zeros(job.out ? width_ * stride_ : 0)),
         total(Buffer<double>::zeros(job.out ? job.block * length_ : 0)) {
     for (int c = 0; job.out && c < width_; ++c) sum_vectors_.push_back(&sums_[c * stride_]);
   }
 
   void run(RowCursor cursor) {
-    read_panels(source_, cursor, panel_, scratch_.data(), [&](auto&&... panel) { process(panel...); });
+    read_panels(source_, cursor, panel_, scratch_.data(),
+                [&](auto&&... panel) { process(panel...); });
     flush();
   }
 
@@ -57,7 +65,8 @@ class Sweeper {
 
   void flush() {
     if (pending_ == 0) return;
-    add_embedded(source_.shape, sums_.data(), job_.block, 1 / sum_gain_, {stride_, 1}, total.data());
+    add_embedded(source_.shape, sums_.data(), job_.block, 1 / sum_gain_, {stride_, 1},
+                 total.data());
     std::fill_n(sums_.data(), width_ * stride_, Real(0));
     pending_ = 0;
   }

@@ -100,7 +100,8 @@ Tally Loss::apply_run(Index first, int count, double* u, int row_width) const {
 #pragma omp simd reduction(+ : loss, misfit)
     for (int i = 0; i < count; ++i) {
       const double floor = least + (y[i] > 0 ? smoothing * y[i] : 0), target = y[i] + floor;
-      const double found = std::sqrt(s[i] + floor + 1e-290), miss = found - std::sqrt(target > 0 ? target : 0);
+      const double found = std::sqrt(s[i] + floor + 1e-290),
+                   miss = found - std::sqrt(target > 0 ? target : 0);
       loss += 0.5 * slope[i] * miss * miss;
       misfit += (s[i] - y[i]) * (s[i] - y[i]);
       slope[i] *= miss / found;
@@ -123,7 +124,8 @@ Tally Loss::apply_run(Index first, int count, double* u, int row_width) const {
 
 Tally Channel::apply_run(Index first, int count, double* u, int row_width) const {
   const double *b = terms_.amplitudes + first, *scales = terms_.scales + first;
-  double *prior = terms_.prior + first * row_width, *posterior = terms_.posterior + first * row_width;
+  double *prior = terms_.prior + first * row_width,
+         *posterior = terms_.posterior + first * row_width;
   const double fresh = terms_.mix[0], back = terms_.mix[1], kept = terms_.mix[2];
   const double sharpness = row_width / terms_.variance;
   double variance = 0, misfit = 0;
@@ -136,11 +138,13 @@ Tally Channel::apply_run(Index first, int count, double* u, int row_width) const
       const double p_re = fresh * z_re + back * posterior[re] + kept * prior[re];
       const double p_im = width == 2 ? fresh * z_im + back * posterior[im] + kept * prior[im] : 0;
       const double miss = std::sqrt(z_re * z_re + z_im * z_im) - b[i];
-      const double size = std::sqrt(p_re * p_re + p_im * p_im + 1e-290), k = sharpness * b[i] * size;
+      const double size = std::sqrt(p_re * p_re + p_im * p_im + 1e-290),
+                   k = sharpness * b[i] * size;
       const double mean = b[i] * (width == 1 ? mean_sign(k) : mean_cosine(k));
       own_misfit += miss * miss;
       own_variance += b[i] * b[i] - mean * mean;
-      if (width == 2) prior[im] = p_im, posterior[im] = p_im * mean / size, u[im] = scales[i] * posterior[im];
+      if (width == 2)
+        prior[im] = p_im, posterior[im] = p_im * mean / size, u[im] = scales[i] * posterior[im];
       prior[re] = p_re, posterior[re] = p_re * mean / size, u[re] = scales[i] * posterior[re];
     }
     variance = own_variance, misfit = own_misfit;

@@ -7,7 +7,8 @@ namespace specinit {
 namespace {
 
 // x = scale (x + factor y), and returns the new x . z. One pass does each step of the recursion.
-double update_and_dot(float* x, double factor, const float* y, double scale, const float* z, Index size) {
+double update_and_dot(float* x, double factor, const float* y, double scale, const float* z,
+                      Index size) {
   const float f = float(factor * scale), s = float(scale);
   double total = 0;
   for (Index first = 0; first < size; first += 1024) {
@@ -25,7 +26,12 @@ double update_and_dot(float* x, double factor, const float* y, double scale, con
 }  // namespace
 
 QuasiNewton::QuasiNewton(Index size, int memory, const double* start, const double* curvature)
-    : size(size), memory_(memory), point_(size), trial_(size), gradient_(size), units_(size),
+    : size(size),
+      memory_(memory),
+      point_(size),
+      trial_(size),
+      gradient_(size),
+      units_(size),
       direction_(Buffer<float>::zeros(size)) {
   std::copy_n(start, size, point_.data());
   std::copy_n(start, size, trial_.data());
@@ -90,7 +96,8 @@ void QuasiNewton::choose_direction() {
   // The two-loop recursion, which leaves d = H g.
   const int count = int(pairs_.size());
   std::vector<double> weights(count);
-  double dot = update_and_dot(d, 0, d, count ? 1 : gamma_, count ? pairs_.back().step.data() : d, size);
+  double dot =
+      update_and_dot(d, 0, d, count ? 1 : gamma_, count ? pairs_.back().step.data() : d, size);
   for (int i = count - 1; i >= 0; --i) {
     weights[i] = pairs_[i].inverse_product * dot;
     const float* next = i > 0 ? pairs_[i - 1].step.data() : pairs_[0].change.data();
@@ -98,7 +105,8 @@ void QuasiNewton::choose_direction() {
   }
   for (int i = 0; i < count; ++i) {
     const float* next = i + 1 < count ? pairs_[i + 1].change.data() : d;
-    dot = update_and_dot(d, weights[i] - pairs_[i].inverse_product * dot, pairs_[i].step.data(), 1, next, size);
+    dot = update_and_dot(d, weights[i] - pairs_[i].inverse_product * dot, pairs_[i].step.data(), 1,
+                         next, size);
   }
 
   double slope = 0;

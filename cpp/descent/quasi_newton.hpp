@@ -1,4 +1,5 @@
-// Limited-memory BFGS with backtracking. The caller evaluates: read trial(), then tell() the result.
+// Limited-memory BFGS with backtracking. The caller evaluates: read trial(), then tell() the
+// result.
 #pragma once
 
 #include <vector>

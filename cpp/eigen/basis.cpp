@@ -28,7 +28,8 @@ void for_each_panel(Real* const* vectors, int count, Index at, Body&& body) {
 template <class Real>
 struct Pieces {
   Pieces(int width, Index length)
-      : stride(std::min(chunk_length<Real>, padded<Real>(length))), scratch(width * stride),
+      : stride(std::min(chunk_length<Real>, padded<Real>(length))),
+        scratch(width * stride),
         pointers(width) {}
   Real* own(int c) { return pointers[c] = scratch.data() + c * stride; }
 
@@ -91,11 +92,14 @@ template <class Real>
 template <class Body>
 void Basis<Real>::for_each_chunk(int workers, Body&& body) const {
   const Index whole = padded<Real>(length), share = padded<Real>(ceil_div(whole, workers));
-  on_each_worker(workers, [&](int worker) {
-    const Index end = std::min(whole, (worker + 1) * share);
-    for (Index at = worker * share; at < end; at += chunk_length<Real>)
-      body(worker, at, std::min(chunk_length<Real>, end - at));
-  }, threads_);
+  on_each_worker(
+      workers,
+      [&](int worker) {
+        const Index end = std::min(whole, (worker + 1) * share);
+        for (Index at = worker * share; at < end; at += chunk_length<Real>)
+          body(worker, at, std::min(chunk_length<Real>, end - at));
+      },
+      threads_);
 }
 
 template <class Real>
@@ -110,13 +114,15 @@ Small Basis<Real>::overlaps(int count, const Real* const* x, int block, int firs
       piece.pointers[c * parts] = const_cast<Real*>(x[c]) + at;
       if (parts == 1) continue;
       Real* turned = piece.own(2 * c + 1);
-      for_each_vector(x[c] + at, size, [&](Index j, auto v) { store(turned + j, times_minus_i(v)); });
+      for_each_vector(x[c] + at, size,
+                      [&](Index j, auto v) { store(turned + j, times_minus_i(v)); });
     }
     double* products = sums[worker].row(count);
-    for_each_panel(vectors_.data() + first, count, at, [&](int top, auto rows, int panel, auto& lookahead) {
-      dot_panel(rows, panel, size, piece.pointers.data(), width, products, lookahead);
-      for (int i = 0; i < panel * width; ++i) sums[worker].row(top)[i] += products[i];
-    });
+    for_each_panel(
+        vectors_.data() + first, count, at, [&](int top, auto rows, int panel, auto& lookahead) {
+          dot_panel(rows, panel, size, piece.pointers.data(), width, products, lookahead);
+          for (int i = 0; i < panel * width; ++i) sums[worker].row(top)[i] += products[i];
+        });
   });
   Small total(count, block, parts);
   for (const Small& share : sums)
@@ -145,7 +151,8 @@ void Basis<Real>::rotate(const Small& c) {
     auto& piece = pieces[worker];
     for (int j = 0; j < c.columns; ++j) std::fill_n(piece.own(j * parts), size, Real(0));
     combine_chunk(vectors_.data(), c.rows, at, size, factors.data(), parts, piece);
-    for (int j = 0; j < c.columns; ++j) std::copy_n(piece.pointers[j * parts], size, vectors_[j] + at);
+    for (int j = 0; j < c.columns; ++j)
+      std::copy_n(piece.pointers[j * parts], size, vectors_[j] + at);
   });
 }
 

@@ -26,7 +26,8 @@ class CheckSchedule {
   void record(Index pass, double excess, double cost) {
     double wait = 2 + 8 * cost;
     if (excess < last_excess_)
-      wait = std::min(wait, 0.8 * std::log(excess) / std::log(last_excess_ / excess) * (pass - last_));
+      wait =
+          std::min(wait, 0.8 * std::log(excess) / std::log(last_excess_ / excess) * (pass - last_));
     next_ = pass + (cost < 0.05 ? 1 : Index(std::max({1.0, wait, 0.5 * cost})));
     last_ = pass, last_excess_ = excess;
   }
@@ -45,7 +46,8 @@ double predicted_excess(Subspace& space, const Eigenpairs& ritz, int size, int b
   for (int c = 0; c < count; ++c) {
     Complex square = 0;
     for (int i = 0; i < block; ++i)
-      for (int j = 0; j < block; ++j) square += std::conj(last.get(i, c)) * gram.get(i, j) * last.get(j, c);
+      for (int j = 0; j < block; ++j)
+        square += std::conj(last.get(i, c)) * gram.get(i, j) * last.get(j, c);
     if (square.real() > 0)
       excess = std::max(excess, std::sqrt(square.real()) / space.allowance(ritz.values[c]));
   }
@@ -86,8 +88,10 @@ EigenResult lanczos(const Operator& op, const EigenRequest& request) {
         EigenResult result = space.result(ritz);
         if (last || result.converged) return result;
       }
-      const double check_work = size * (300.0 * (count + 1) + 0.15 * size * size * op.parts * op.parts);
-      checks.record(space.passes, excess, check_work / (op.work + 0.3 * basis.length * size * block));
+      const double check_work =
+          size * (300.0 * (count + 1) + 0.15 * size * size * op.parts * op.parts);
+      checks.record(space.passes, excess,
+                    check_work / (op.work + 0.3 * basis.length * size * block));
     }
     space.normalise(size, next, lengths.data());
 

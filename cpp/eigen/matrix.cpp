@@ -17,7 +17,8 @@ void by_columns(const double* matrix, Index rows, int columns, int parts, double
 }  // namespace
 
 Operator matrix_operator(const double* matrix, Index size, int parts) {
-  const std::shared_ptr<Design> design = array_design({size, size, parts}, matrix, size * parts, parts);
+  const std::shared_ptr<Design> design =
+      array_design({size, size, parts}, matrix, size * parts, parts);
   const auto apply = [=](const double* vectors, int block, double* out) {
     const Buffer<double> products(size * block * parts);
     const StoreRows store(products.data());

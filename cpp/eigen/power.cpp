@@ -46,7 +46,8 @@ Eigenpairs rayleigh_ritz(Subspace& space) {
 double residual_of(Subspace& space, int c, double value) {
   const double *vector = space.vectors[c], *product = space.products[c];
   double square = 0;
-  for (Index j = 0; j < space.vectors.length; ++j) square += std::pow(product[j] - value * vector[j], 2);
+  for (Index j = 0; j < space.vectors.length; ++j)
+    square += std::pow(product[j] - value * vector[j], 2);
   return std::sqrt(square);
 }
 
@@ -56,7 +57,8 @@ EigenResult block_power(const Operator& op, const EigenRequest& request) {
   Subspace space(op, request);
   const int block = space.block, count = request.count;
   double bottom = 0;
-  for (int round = 0, longest = 2;; ++round, longest = std::min(most_degree, longest + longest / 2)) {
+  for (int round = 0, longest = 2;;
+       ++round, longest = std::min(most_degree, longest + longest / 2)) {
     space.multiply(0, block);
     const Eigenpairs ritz = rayleigh_ritz(space);
     const double lowest = ritz.values[block - 1], wanted = ritz.values[count - 1];
@@ -67,7 +69,8 @@ EigenResult block_power(const Operator& op, const EigenRequest& request) {
     for (int c = 0; c < block; ++c) {
       const double residual = residual_of(space, c, ritz.values[c]);
       spread = std::max(spread, residual);
-      if (c < count && residual > 0) excess = std::max(excess, residual / space.allowance(ritz.values[c]));
+      if (c < count && residual > 0)
+        excess = std::max(excess, residual / space.allowance(ritz.values[c]));
     }
     const double margin = round == 0 ? 2.5 * spread : residual_of(space, block - 1, lowest);
     const bool misled = round == 0 || lowest - 0.5 * margin < bottom;
@@ -76,7 +79,8 @@ EigenResult block_power(const Operator& op, const EigenRequest& request) {
     if (misled && round > 0) bottom -= 0.05 * (wanted - bottom);
 
     // Converged vectors may be those of the lower end until a sound filter has been applied.
-    const bool settled = excess <= 1 && (!blind || (round > 2 && wanted - bottom <= space.allowance(wanted)));
+    const bool settled =
+        excess <= 1 && (!blind || (round > 2 && wanted - bottom <= space.allowance(wanted)));
     if (settled || space.out_of_passes()) {
       EigenResult result = space.result(ritz);
       result.converged &= settled || round == 0;
@@ -85,7 +89,8 @@ EigenResult block_power(const Operator& op, const EigenRequest& request) {
 
     // The cut keeps clear of the wanted values, so that a cluster wider than the block still grows.
     bottom = std::min(bottom, wanted - 0.5 * space.allowance(wanted));
-    const double cut = std::min(lowest, wanted - (wanted - bottom) / (4.0 * most_degree * most_degree));
+    const double cut =
+        std::min(lowest, wanted - (wanted - bottom) / (4.0 * most_degree * most_degree));
     const double centre = (cut + bottom) / 2, radius = (cut - bottom) / 2;
     const auto growth = [&](double value) { return std::acosh((value - centre) / radius); };
     const double needed = std::ceil(std::log(2 * std::max(excess, 1.0)) / growth(wanted));

@@ -48,7 +48,8 @@ class EqualWeights {
  public:
   EqualWeights(const TrialRequest& request, double gain, Lengths& lengths)
       : weight_(gain * request.weights[0]), left_(request.kept), lengths_(lengths) {
-    for (Index i = 0; i < request.kept * request.parts; ++i) first_ += std::pow(request.projections[i], 2);
+    for (Index i = 0; i < request.kept * request.parts; ++i)
+      first_ += std::pow(request.projections[i], 2);
   }
   Step advance(int step, double coupling) {
     const double length = step == 0 ? std::sqrt(first_) : lengths_.draw(left_ - step);
@@ -69,9 +70,11 @@ template <class Real>
 class AnyWeights {
  public:
   AnyWeights(const TrialRequest& request, double gain, Lengths&)
-      : request_(request), basis_(request.kept, request.parts, omp_get_max_threads()),
+      : request_(request),
+        basis_(request.kept, request.parts, omp_get_max_threads()),
         weights_(Buffer<Real>::zeros(basis_.length)) {
-    for (Index i = 0; i < basis_.length; ++i) weights_[i] = Real(gain * request.weights[i / request.parts]);
+    for (Index i = 0; i < basis_.length; ++i)
+      weights_[i] = Real(gain * request.weights[i / request.parts]);
     std::copy_n(request.projections, basis_.length, basis_[0]);
   }
 
@@ -98,7 +101,8 @@ class AnyWeights {
     }
 
     // Both projections share their passes over the basis.
-    fill_normal(request_.stream, step * length, length, Real(std::sqrt(1.0 / basis_.parts)), pair[1]);
+    fill_normal(request_.stream, step * length, length, Real(std::sqrt(1.0 / basis_.parts)),
+                pair[1]);
     double lengths[2];
     basis_.orthogonalise(step, 2, lengths);
     if (step >= request_.kept || lengths[0] == 0) return {diagonal, 0};
@@ -106,7 +110,9 @@ class AnyWeights {
     return {diagonal, lengths[0]};
   }
 
-  int next_check(int steps, int, Index) const { return steps + 1 + (basis_.length < 200'000 ? 3 + steps / 32 : 0); }
+  int next_check(int steps, int, Index) const {
+    return steps + 1 + (basis_.length < 200'000 ? 3 + steps / 32 : 0);
+  }
 
  private:
   const TrialRequest& request_;
@@ -119,7 +125,8 @@ bool converged(const Eigenpairs& ritz, int count, double coupling) {
     // A far outlier below must not pass for the next eigenvalue.
     double gap = std::min(ritz.values[c] - ritz.values[c + 1], std::abs(ritz.values[c]));
     if (c > 0) gap = std::min(gap, ritz.values[c - 1] - ritz.values[c]);
-    if (std::abs(coupling * ritz.vectors.row(ritz.vectors.rows - 1)[c]) > accuracy * gap) return false;
+    if (std::abs(coupling * ritz.vectors.row(ritz.vectors.rows - 1)[c]) > accuracy * gap)
+      return false;
   }
   return true;
 }
@@ -139,7 +146,8 @@ TrialResult run(const TrialRequest& request) {
     const bool exhausted = off_diagonal.back() == 0;
     if (!exhausted && steps < check) continue;
 
-    Eigenpairs ritz = top_of_tridiagonal(diagonal, off_diagonal, std::min(steps, request.count + 1));
+    Eigenpairs ritz =
+        top_of_tridiagonal(diagonal, off_diagonal, std::min(steps, request.count + 1));
     if (exhausted || converged(ritz, request.count, off_diagonal.back())) {
       for (double& value : ritz.values) value /= gain;
       return {std::pow(ritz.vectors.row(0)[0], 2), ritz.values};

@@ -15,8 +15,13 @@ template <int Parts>
 class Reduction {
  public:
   Reduction(const double* matrix, int size, int stride)
-      : diagonal(size), off_diagonal(size - 1), size_(size), stride_(padded<double>(size) | 8),
-        plane_(stride_ * (size + 1)), entries_(Buffer<double>::zeros(Parts * plane_)), taus_(size) {
+      : diagonal(size),
+        off_diagonal(size - 1),
+        size_(size),
+        stride_(padded<double>(size) | 8),
+        plane_(stride_ * (size + 1)),
+        entries_(Buffer<double>::zeros(Parts * plane_)),
+        taus_(size) {
     for (int i = 0; i < size; ++i)
       for (int j = 0; j < size; ++j)
         for (int p = 0; p < Parts; ++p)

@@ -21,7 +21,9 @@ struct Small {
 
   double* row(int i) { return values.data() + Index(i) * columns * parts; }
   const double* row(int i) const { return values.data() + Index(i) * columns * parts; }
-  Complex get(int i, int j) const { return {row(i)[j * parts], parts == 2 ? row(i)[2 * j + 1] : 0}; }
+  Complex get(int i, int j) const {
+    return {row(i)[j * parts], parts == 2 ? row(i)[2 * j + 1] : 0};
+  }
   void set(int i, int j, Complex value) {
     row(i)[j * parts] = value.real();
     if (parts == 2) row(i)[2 * j + 1] = value.imag();
@@ -37,7 +39,8 @@ struct Eigenpairs {
 // LAPACK's dstevx, which the caller of this library supplies. Integers are 64-bit and start at
 // zero, which suits a little-endian LAPACK of either integer width.
 using Dstevx = void(const char*, const char*, Index*, double*, double*, double*, double*, Index*,
-                    Index*, double*, Index*, double*, double*, Index*, double*, Index*, Index*, Index*);
+                    Index*, double*, Index*, double*, double*, Index*, double*, Index*, Index*,
+                    Index*);
 inline Dstevx* lapack_dstevx = nullptr;
 
 // The algebraically largest eigenpairs of a real symmetric tridiagonal matrix.

@@ -12,9 +12,13 @@ Small corner(const Small& matrix, int first_row, int columns) {
 }
 
 Subspace::Subspace(const Operator& op, const EigenRequest& request)
-    : vectors(op.dimension, op.parts, op.threads), products(op.dimension, op.parts, op.threads),
-      block(int(std::min<Index>(request.block, op.dimension))), op_(op), request_(request),
-      in_(block * vectors.length), out_(block * vectors.length) {
+    : vectors(op.dimension, op.parts, op.threads),
+      products(op.dimension, op.parts, op.threads),
+      block(int(std::min<Index>(request.block, op.dimension))),
+      op_(op),
+      request_(request),
+      in_(block * vectors.length),
+      out_(block * vectors.length) {
   for (int c = 0; c < block; ++c) {
     if (c * vectors.length < Index(request.start.size()))
       std::copy_n(&request.start[c * vectors.length], vectors.length, vectors[c]);

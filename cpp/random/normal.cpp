@@ -92,12 +92,13 @@ void fill_normal(Stream stream, std::uint64_t first, Index count, Real scale, Re
   constexpr double work_per_sample = 0.08 * sizeof(Real);
   const int workers = threads_for(count * work_per_sample);
   // Long tasks keep two threads from faulting in the same huge page.
-  const Index task_size =
-      batch_samples<Real> * std::clamp<Index>(count / (8 * workers * batch_samples<Real>), 64, 8192);
-  share_tasks(workers, ceil_div(count, task_size), task_size * work_per_sample, [&](Index task, int) {
-    const Index at = task * task_size;
-    draw_normal(stream, first + at, std::min(task_size, count - at), scale, out + at);
-  });
+  const Index task_size = batch_samples<Real> *
+                          std::clamp<Index>(count / (8 * workers * batch_samples<Real>), 64, 8192);
+  share_tasks(workers, ceil_div(count, task_size), task_size * work_per_sample,
+              [&](Index task, int) {
+                const Index at = task * task_size;
+                draw_normal(stream, first + at, std::min(task_size, count - at), scale, out + at);
+              });
 }
 
 template void draw_normal(Stream, std::uint64_t, Index, float, float*);

@@ -86,7 +86,8 @@ SPECINIT_INLINE auto nearest_shorts(V v) {
   else
     return (Shorts)_mm512_maskz_cvtepi64_epi16(0xff, (__m512i)bits);
 #else
-  return __builtin_convertvector(__builtin_convertvector(bits, Vec<std::uint32_t, lanes<T>>), Shorts);
+  return __builtin_convertvector(__builtin_convertvector(bits, Vec<std::uint32_t, lanes<T>>),
+                                 Shorts);
 #endif
 }
 

@@ -21,8 +21,12 @@ class CsrDesign : public Design, Rows<Real> {
  public:
   CsrDesign(Shape shape, const Int* starts, const Int* columns, const Real* values,
             std::vector<Real> own_values = {})
-      : Design(shape), Rows<Real>(shape), own_values_(std::move(own_values)), starts_(starts),
-        columns_(columns), values_(values ? values : own_values_.data()) {}
+      : Design(shape),
+        Rows<Real>(shape),
+        own_values_(std::move(own_values)),
+        starts_(starts),
+        columns_(columns),
+        values_(values ? values : own_values_.data()) {}
 
   Tally sweep(const Sweep& job) const override {
     const int width = job.block * Parts;
@@ -43,7 +47,7 @@ class CsrDesign : public Design, Rows<Real> {
     }
     split_rows(workers, shape.rows, job.weights, work_per_row, [&](int worker, RowCursor cursor) {
       Index rows[panel_rows];
-      double *values = panels[worker].data();
+      double* values = panels[worker].data();
       Tally share;
       while (const int count = cursor.take(rows, panel_rows)) {
         for (int c = 0; job.vectors && c < width; c += most_width)

@@ -15,8 +15,8 @@ void group_by_key(const std::int64_t* keys, Index count, Index groups, std::int6
   for (Index p = 0; p < count; ++p) order[next[keys[p]]++] = p;
 }
 
-void residual_sums(const Lines& lines, int rank, const double* own, const double* other, double* squares,
-                   double* pull) {
+void residual_sums(const Lines& lines, int rank, const double* own, const double* other,
+                   double* squares, double* pull) {
   constexpr int panel = 64;
   const double per_entry = 2 + 0.15 * rank;
   const int workers = threads_for(lines.work(20, per_entry));
@@ -54,10 +54,12 @@ void products_at(Index count, const std::int64_t* rows, const std::int64_t* colu
                  const double* left, const double* right, double* out) {
   constexpr Index run = 8192;
   const double per_entry = 3 + 0.3 * rank;
-  share_tasks(threads_for(count * per_entry), ceil_div(count, run), run * per_entry, [&](Index task, int) {
-    for (Index p = task * run; p < std::min(count, (task + 1) * run); ++p)
-      out[p] = std::inner_product(left + rows[p] * rank, left + (rows[p] + 1) * rank, right + columns[p] * rank, 0.0);
-  });
+  share_tasks(threads_for(count * per_entry), ceil_div(count, run), run * per_entry,
+              [&](Index task, int) {
+                for (Index p = task * run; p < std::min(count, (task + 1) * run); ++p)
+                  out[p] = std::inner_product(left + rows[p] * rank, left + (rows[p] + 1) * rank,
+                                              right + columns[p] * rank, 0.0);
+              });
 }
 
 }  // namespace specinit

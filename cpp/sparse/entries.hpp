@@ -26,19 +26,22 @@ struct Lines {
     const double target = std::min(total / (workers == 1 ? 1 : 8 * workers), work_per_check / 4);
     std::vector<Index> cuts{0};
     for (Index end = unit; end < count; end += unit)
-      if ((end - cuts.back()) * per_line + (starts[end] - starts[cuts.back()]) * per_entry >= target)
+      if ((end - cuts.back()) * per_line + (starts[end] - starts[cuts.back()]) * per_entry >=
+          target)
         cuts.push_back(end);
     cuts.push_back(count);
     share_tasks(workers, cuts.size() - 1, target,
                 [&](Index task, int worker) { body(cuts[task], cuts[task + 1], worker); });
   }
-  double work(double per_line, double per_entry) const { return count * per_line + starts[count] * per_entry; }
+  double work(double per_line, double per_entry) const {
+    return count * per_line + starts[count] * per_entry;
+  }
 };
 
 // With e_ij = y_ij - own_i . other_j over the observed entries, writes squares_i = sum_j e_ij^2
 // and, unless it is null, pull_i = sum_j e_ij other_j. Factors are row-major.
-void residual_sums(const Lines& lines, int rank, const double* own, const double* other, double* squares,
-                   double* pull);
+void residual_sums(const Lines& lines, int rank, const double* own, const double* other,
+                   double* squares, double* pull);
 
 // out_p = left[rows_p] . right[columns_p]
 void products_at(Index count, const std::int64_t* rows, const std::int64_t* columns, int rank,

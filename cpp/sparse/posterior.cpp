@@ -12,41 +12,48 @@ constexpr int group = lanes<double>;
 
 constexpr Index triangle(Index rank) { return rank * (rank + 1) / 2; }
 constexpr Index packed(int i, int j) { return i >= j ? triangle(i) + j : triangle(j) + i; }
-constexpr Index moments_stride(int rank) { return padded<double>(triangle(rank)) + padded<double>(rank); }
+constexpr Index moments_stride(int rank) {
+  return padded<double>(triangle(rank)) + padded<double>(rank);
+}
 
 Lanes* as_lanes(double* values) { return reinterpret_cast<Lanes*>(values); }
 
 // to[0 .. Span vectors) = sum over the line's entries of that piece of their partners' rows.
 template <int Span, bool Weighted>
-SPECINIT_INLINE void gather(const Lines& lines, Index first, Index last, const double* table, Index stride,
-                            bool prefetch, Lanes* to) {
+SPECINIT_INLINE void gather(const Lines& lines, Index first, Index last, const double* table,
+                            Index stride, bool prefetch, Lanes* to) {
   constexpr Index ahead = 12;
   const Index end = lines.starts[lines.count] - ahead;
   Lanes sums[Span] = {};
   for (Index p = first; p < last; ++p) {
     const double* row = table + lines.partners[p] * stride;
     SPECINIT_UNROLL
-    for (int v = 0; v < Span; ++v) sums[v] += (Weighted ? lines.values[p] : 1) * load(row + v * group);
+    for (int v = 0; v < Span; ++v)
+      sums[v] += (Weighted ? lines.values[p] : 1) * load(row + v * group);
     if (prefetch && p < end)
-      for (int j = 0; j < Span * group; j += 8) __builtin_prefetch(table + lines.partners[p + ahead] * stride + j);
+      for (int j = 0; j < Span * group; j += 8)
+        __builtin_prefetch(table + lines.partners[p + ahead] * stride + j);
   }
   SPECINIT_UNROLL
   for (int v = 0; v < Span; ++v) to[v * group] += sums[v];
 }
 
 // Fills `sums` with each line's precision and right-hand side, one line in each lane.
-void gather_group(const Lines& lines, Index top, int rank, const double* table, bool prefetch, Lanes* sums) {
+void gather_group(const Lines& lines, Index top, int rank, const double* table, bool prefetch,
+                  Lanes* sums) {
   constexpr int most = vector_registers == 32 ? 12 : 8;
   // Short runs keep the partners' rows in cache from one piece to the next.
   constexpr Index run = 256;
   const Index stride = moments_stride(rank), mean_at = padded<double>(triangle(rank));
   std::fill_n(sums, stride, Lanes{});
   for (int lane = 0; lane < group && top + lane < lines.count; ++lane)
-    for (Index first = lines.starts[top + lane], end = lines.starts[top + lane + 1]; first < end; first += run) {
+    for (Index first = lines.starts[top + lane], end = lines.starts[top + lane + 1]; first < end;
+         first += run) {
       const auto add = [&](Index from, Index length, auto weighted) {
         for (Index at = from; at < from + length; at += most * group)
           with_constant<most>(int(ceil_div(from + length - at, group)), [&](auto span) {
-            gather<span, weighted>(lines, first, std::min(end, first + run), table + at, stride, prefetch, sums + at + lane);
+            gather<span, weighted>(lines, first, std::min(end, first + run), table + at, stride,
+                                   prefetch, sums + at + lane);
           });
       };
       add(0, triangle(rank), std::false_type());
@@ -102,11 +109,13 @@ void invert(Lanes* factor, int rank, Lanes* inverse) {
 }  // namespace
 
 Posterior::Posterior(Index count, int rank)
-    : count(count), most_rank(rank), inverses_(padded<double>(count) * triangle(rank)),
+    : count(count),
+      most_rank(rank),
+      inverses_(padded<double>(count) * triangle(rank)),
       moments_(padded<double>(count) * moments_stride(rank)) {}
 
-void Posterior::solve(const Lines& lines, const Posterior& other, const double* prior, const double* pull,
-                      double* means, double* inverse_sum) {
+void Posterior::solve(const Lines& lines, const Posterior& other, const double* prior,
+                      const double* pull, double* means, double* inverse_sum) {
   const int rank = solved_rank_ = other.published_rank_;
   const Index stride = moments_stride(rank), size = triangle(rank);
   const bool prefetch = other.count * stride * sizeof(double) > (512 << 10);
@@ -114,7 +123,8 @@ void Posterior::solve(const Lines& lines, const Posterior& other, const double* 
   const int workers = threads_for(lines.work(per_line, per_entry));
   const Buffer<double> scratch(workers * stride * group);
   lines.share(workers, 8, per_line, per_entry, [&](Index first, Index last, int worker) {
-    Lanes *system = as_lanes(scratch.data()) + worker * stride, *mean = system + padded<double>(size);
+    Lanes *system = as_lanes(scratch.data()) + worker * stride,
+          *mean = system + padded<double>(size);
     for (Index top = first; top < last; top += group) {
       gather_group(lines, top, rank, other.moments_.data(), prefetch, system);
       for (int i = 0; i < rank; ++i) {
@@ -126,7 +136,8 @@ void Posterior::solve(const Lines& lines, const Posterior& other, const double* 
       Lanes* inverse = as_lanes(&inverses_[top * size]);
       invert(system, rank, inverse);
       for (int lane = 0; lane < group; ++lane) {
-        for (int i = 0; top + lane < count && i < rank; ++i) means[(top + lane) * rank + i] = mean[i][lane];
+        for (int i = 0; top + lane < count && i < rank; ++i)
+          means[(top + lane) * rank + i] = mean[i][lane];
         for (Index e = 0; top + lane >= count && e < size; ++e) inverse[e][lane] = 0;
       }
     }
@@ -151,7 +162,8 @@ void Posterior::publish(const double* means, const double* spread, int rank) {
   share_tasks(workers, ceil_div(groups, run), work, [&](Index task, int worker) {
     Lanes* moments = as_lanes(scratch.data()) + worker * (stride + old);
     Lanes *mean = moments + padded<double>(triangle(rank)), *column = moments + stride;
-    for (Index top = task * run * group; top < std::min(count, (task + 1) * run * group); top += group) {
+    for (Index top = task * run * group; top < std::min(count, (task + 1) * run * group);
+         top += group) {
       for (int lane = 0; lane < group && top + lane < count; ++lane)
         for (int i = 0; i < rank; ++i) mean[i][lane] = means[(top + lane) * rank + i];
       const Lanes* inverse = as_lanes(&inverses_[top * triangle(old)]);
@@ -171,7 +183,8 @@ void Posterior::publish(const double* means, const double* spread, int rank) {
         Lanes square[group];
         std::copy_n(moments + at, group, square);
         transpose<1>(square);
-        for (int lane = 0; lane < group; ++lane) store(&moments_[(top + lane) * stride + at], square[lane]);
+        for (int lane = 0; lane < group; ++lane)
+          store(&moments_[(top + lane) * stride + at], square[lane]);
       }
     }
   });

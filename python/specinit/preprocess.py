@@ -69,7 +69,7 @@ class Clip(_Thresholded):
     """T(y) = min(y, t)"""
 
     def weights(self, y: Array) -> Array:
-        return np.asarray(np.minimum(y, self.t))
+        return np.minimum(y, self.t)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,10 @@ from .typing import Array
 KERNEL_DTYPES = tuple(np.dtype(code) for code in "fdFD")
 
 
+class IndexValueError(IndexError, ValueError):
+    """An index out of range is bad input, and also what NumPy users catch as an IndexError."""
+
+
 def as_count(value: Any, name: str, least: int = 1) -> int:
     """A whole number. Floats such as 1e6 count as one."""
     if type(value) is not int:
@@ -34,6 +38,16 @@ def as_number(value: Any, name: str, *, above: float = -math.inf, finite: bool =
         bound = f" above {above:g}" if above > -math.inf else ""
         raise ValueError(f"{name} is {number}. Pass a {'finite ' * finite}number{bound}.")
     return number
+
+
+def as_shape(shape: Any) -> tuple[int, int]:
+    if np.ndim(shape) != 1 or len(shape) != 2:
+        raise ValueError(f"shape is {shape!r}. Pass the two sizes of the matrix, (n1, n2).")
+    return as_count(shape[0], "shape[0]"), as_count(shape[1], "shape[1]")
+
+
+def how_many(flags: Array) -> int:
+    return int(np.count_nonzero(flags))
 
 
 def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
@@ -119,6 +133,25 @@ def as_real(values: Any, name: str) -> Array:
     return array.astype(np.float64, order="C", copy=False)
 
 
+def as_indices(values: Any, name: str, size: int, wrap: bool = False) -> Array:
+    """Positions from 0 to size - 1. With `wrap`, negative ones count from the end."""
+    array = as_numeric(values, name)
+    if array.dtype.kind not in "iu" and (
+        array.dtype.kind != "f" or np.any(array != np.floor(array))
+    ):
+        raise TypeError(
+            f"{name} has dtype {array.dtype} and is not all whole numbers. Pass indices."
+        )
+    lowest, highest = (array.min(), array.max()) if array.size else (0, 0)
+    if array.size and (highest >= size or lowest < -size * wrap):
+        raise IndexValueError(
+            f"{name} holds {highest if highest >= size else lowest}, which is out of range for a "
+            f"size of {size}. Number rows and columns from 0."
+        )
+    indices = array.astype(np.int64, copy=False)
+    return indices % size if lowest < 0 else indices
+
+
 def as_ratios(alpha: Any) -> Array:
     ratios = as_real(alpha, "alpha")
     valid = (ratios > 0) & (ratios < np.inf)
@@ -142,7 +175,12 @@ def as_measurements(y: Any, shape: tuple[int, ...]) -> Array:
 
 def evaluate(function: Any, points: Array, name: str) -> Array:
     """A user's real elementwise function. It gets a copy, in case it works in place."""
-    return as_returned(function(points.copy()), points, name)
+    try:
+        values = function(points.copy())
+    except (TypeError, ValueError) as error:
+        error.add_note(f"{name} was called with an array. For scalar code, use np.vectorize.")
+        raise
+    return as_returned(values, points, name)
 
 
 def as_returned(values: Any, points: Array, name: str) -> Array:

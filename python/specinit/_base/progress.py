@@ -12,7 +12,6 @@ class Progress:
 
     def __init__(self, shown: bool | None, label: str, unit: str, total: int | None = None) -> None:
         self._options: dict[str, Any] = {"desc": label, "unit": unit, "total": total}
-        self._options["leave"] = bool(shown)
         self._wanted = _watched() if shown is None else shown
         self._start = time.monotonic() + (0 if shown else _DELAY_SECONDS)
         self._count = 0
@@ -25,7 +24,7 @@ class Progress:
         elif self._wanted and time.monotonic() >= self._start:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(initial=self._count, **self._options)
+            self._bar = tqdm(initial=self._count, leave=False, **self._options)
 
     def __enter__(self) -> Self:
         return self

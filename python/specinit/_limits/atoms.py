@@ -1,7 +1,8 @@
 """The law of z = T(y) as point masses, fine enough for every integral of the theory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -63,21 +64,17 @@ def _continuous_atoms(
         return np.array([np.maximum(z, _LOWEST), p, q])
 
     start = law.panels(breaks)
-    z, p, _ = values_at(start.owner, nodes_in(start.lower, start.upper))
-    top = z.max()
-    for _ in range(3):
+    start = replace(start, values=values_at(start.owner, nodes_in(start.lower, start.upper)))
+    z, p, _ = start.values
+    top = _supremum(law, weights, start)
+    while True:
         tau = max(top, 0)
-        gaps = _GAPS * (tau or _typical_size(z.ravel(), (p * start.weights).ravel()))
-
-        def tests(values: Array, tau: float = tau, gaps: Array = gaps) -> Array:
-            z, p, q = values
-            ratio = z / (gaps + np.abs(tau - z))
-            weighted = (p + q) * ratio
-            return np.concatenate([weighted, weighted * ratio])
-
-        panels = refine(start, values_at, tests, _TOLERANCES)
-        top = max(top, _supremum(law, weights, panels))
-        if top <= tau + 0.1 * gaps[2].item() or panels.values[0].max() <= tau:
+        scale = tau or _typical_size(z.ravel(), (p * start.weights).ravel())
+        panels = refine(start, values_at, partial(_integrands, tau, scale), _TOLERANCES)
+        # Refinement may uncover a narrow feature that rises higher.
+        if panels.values[0].max() > top + 1e-12 * scale:
+            top = _supremum(law, weights, panels)
+        if top <= tau + 0.1 * scale:
             break
     if fineness > 1:
         owner = np.repeat(panels.owner, fineness)
@@ -87,55 +84,66 @@ def _continuous_atoms(
     return Atoms.merged(z.ravel(), (p * panels.weights).ravel(), (q * panels.weights).ravel(), top)
 
 
+def _integrands(tau: float, scale: float, values: Array) -> Array:
+    z, p, q = values
+    ratio = z / (scale * _GAPS + np.abs(tau - z))
+    weighted = (p + q) * ratio
+    return np.concatenate([weighted, weighted * ratio])
+
+
 def _supremum(law: Continuous, weights: Callable[[Array], Array], panels: Panels) -> float:
     """sup T over all possible y, however rare: it decides where the bulk of the spectrum ends."""
-    z = panels.values[0]
-    row = z.max(axis=1).argmax()
-    same_ray = panels.owner == panels.owner[row]
-    inner = nodes_in(panels.lower[same_ray], panels.upper[same_ray]).ravel()
-    stretches = [(panels.owner[row], inner, z[same_ray].ravel())]
+
+    def along(ray: int, t: Array) -> Array:
+        return np.fmax(weights(law.measure(np.array([ray]), t[None]))[0], -np.inf)
+
+    ray = panels.owner[panels.values[0].max(axis=1).argmax()]
+    own = panels.owner == ray
+    t = nodes_in(panels.lower[own], panels.upper[own]).ravel()
+    top, where = _peak(partial(along, ray), t, panels.values[0, own].ravel())
+    # At a pole T is far lower a hair away, on both sides, and lower again a little further off.
+    steps = (abs(where) + 1e-3 * (t[-1] - t[0])) * np.array([1e-9, 1e-6])
+    sides = np.r_[where - steps, where + steps]
+    near, further = (
+        np.where((sides > t[0]) & (sides < t[-1]), along(ray, sides), -np.inf)
+        .reshape(2, 2)
+        .max(axis=0)
+    )
+    typical = _typical_size(panels.values[0].ravel(), (panels.values[1] * panels.weights).ravel())
+    if top > 3 * typical and min(top - near, near - further) > 0.02 * abs(near):
+        raise _unbounded("near a pole")
+
     for ray, t in law.tails():
         t = np.append(2 * t[0] - t[1], t)
-        stretches.append((ray, t, weights(law.measure(np.array([ray]), t[None]))[0]))
-        _far_supremum(stretches[-1][2])
+        far = along(ray, t)
+        if _far_supremum(far) > top - 0.5 * abs(top):
+            top = max(top, _peak(partial(along, ray), t, far)[0])
+    return top
 
-    top = -np.inf
-    for ray, t, z in sorted(stretches, key=lambda stretch: -np.nanmax(stretch[2], initial=-np.inf)):
-        z = np.where(np.isnan(z), -np.inf, z)
-        if z.max() < top - 0.5 * abs(top):
+
+def _peak(function: Callable[[Array], Array], t: Array, z: Array) -> tuple[float, float]:
+    """Closes in on the highest of the values z. Returns it, and where it is."""
+    best = int(z.argmax())
+    top, where = z[best], t[best]
+    for _ in range(7):
+        t = np.linspace(t[max(best - 2, 0)], t[min(best + 2, len(t) - 1)], 257)
+        z = function(t)
+        best = int(z.argmax())
+        if z[best] > top:
+            top, where = z[best], t[best]
+        if z[best] - z.min() <= 1e-13 * abs(top) or (best in (0, 256) and z[best] <= top):
             break
-        inside = t is inner
-        peaks = [z.max()]
-        # Close in on the highest value. At a pole it keeps rising.
-        while len(peaks) < 9:
-            best = z.argmax()
-            t = np.linspace(t[max(best - 2, 0)], t[min(best + 2, len(t) - 1)], 257)
-            z = weights(law.measure(np.array([ray]), t[None]))[0]
-            z = np.where(np.isnan(z), -np.inf, z)
-            peaks.append(max(peaks[-1], z.max()))
-            if z.max() == z.min() or (len(peaks) > 2 and peaks[-1] == peaks[-3]):
-                break
-        rising = len(peaks) > 5 and peaks[-1] - peaks[4] > 1e-3 * abs(peaks[4]) + abs(peaks[0]) * 1e-9
-        if peaks[-1] > 0 and (rising or (inside and _climbs_at_the_start(panels, row))):
-            raise _unbounded("near a pole")
-        top = max(top, peaks[-1])
-    return float(top)
-
-
-def _climbs_at_the_start(panels: Panels, row: int) -> bool:
-    """Whether T is still rising steeply inside a panel that refinement has made vanishingly thin."""
-    z = panels.values[0, row]
-    thin = panels.upper[row] - panels.lower[row] < 1e-8 * (panels.upper.max() - panels.lower.min())
-    rungs = np.sort(z)[-4:]
-    return bool(thin and np.all(np.diff(rungs) > 1e-3 * abs(rungs[:-1])))
+    return float(top), float(where)
 
 
 def _far_supremum(z: Array) -> float:
     """The highest of values taken at ever rarer y. They must level off."""
-    z = z[~np.isnan(z)]
+    z = z[z > -np.inf]
     if len(z) == 0:
         return -np.inf
-    if z.max() == np.inf or (z[-1] > 0 and z[-1] - z[: -len(z) // 10].max(initial=0) > 1e-6 * z[-1]):
+    if z.max() == np.inf or (
+        z[-1] > 0 and z[-1] - z[: -min(20, len(z) // 4 + 1)].max(initial=0) > 1e-6 * z[-1]
+    ):
         raise _unbounded("as y grows in size")
     return float(z.max())
 

@@ -70,13 +70,13 @@ class Equations:
 
     @staticmethod
     def zeta(eigenvalue: Array, rows: Array, alpha: Array | float) -> Array:
-        return np.asarray(eigenvalue * (1 / alpha + rows[MEAN]))
+        return eigenvalue * (1 / alpha + rows[MEAN])
 
     @staticmethod
     def alignment(rows: Array) -> Array:
         """rho at alpha = 1 / A."""
         excess = np.maximum(rows[A] - rows[B], 0)
-        return np.asarray(excess / np.maximum(excess + rows[C], 1e-300))
+        return excess / np.maximum(excess + rows[C], 1e-300)
 
     @cached_property
     def transitions(self) -> tuple[Array, bool]:

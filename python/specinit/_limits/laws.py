@@ -28,7 +28,9 @@ class Law(ABC):
     def quantiles(self, levels: Array) -> Array:
         y, p = self.outline()
         order = np.argsort(y)
-        return np.take(y[order], np.searchsorted(np.cumsum(p[order]) / p.sum(), levels), mode="clip")
+        return np.take(
+            y[order], np.searchsorted(np.cumsum(p[order]) / p.sum(), levels), mode="clip"
+        )
 
 
 class Discrete(Law):
@@ -40,7 +42,7 @@ class Discrete(Law):
         self.rare = np.empty(0) if rare is None else rare
 
     def mean_square(self, y: Array) -> Array:
-        return np.asarray(np.interp(y, self.y, self.q / self.p))
+        return np.interp(y, self.y, self.q / self.p)
 
     def outline(self) -> tuple[Array, Array]:
         return self.y, self.p
@@ -68,7 +70,9 @@ class Continuous(Law):
     def outline(self) -> tuple[Array, Array]:
         panels = self.panels(np.empty(0))
         t = nodes_in(panels.lower, panels.upper)
-        return self.measure(panels.owner, t).ravel(), (self.densities(t)[0] * panels.weights).ravel()
+        return self.measure(panels.owner, t).ravel(), (
+            self.densities(t)[0] * panels.weights
+        ).ravel()
 
 
 class Deterministic(Continuous):
@@ -154,11 +158,6 @@ class Deterministic(Continuous):
         flat = y.ravel()
         if len(self._flats.y) and self._flats.p.sum() > 1 - 1e-9:
             return self._flats.mean_square(y)
-        if len(self.projection.directions) > 2:
-            raise ValueError(
-                "The best T for a noiseless link that depends on the phase of a complex u is not "
-                "available. Give the model some noise, or make the link a function of abs(u)."
-            )
         # A measurement beyond the range of the panels is taken for the nearest one within it.
         levels = self.resolved.values[0]
         index, t, slope = self._preimages(np.clip(flat, levels.min(), levels.max()))
@@ -167,14 +166,14 @@ class Deterministic(Continuous):
         on_flat = np.isin(flat, self._flats.y)
         if on_flat.any():
             ratio[on_flat] = self._flats.mean_square(flat[on_flat])
-        return np.asarray(ratio.reshape(y.shape))
+        return ratio.reshape(y.shape)
 
 
 class Intensity(Deterministic):
     """y = |u|^2, where y gives v exactly."""
 
     def mean_square(self, y: Array) -> Array:
-        return np.asarray(np.maximum(y, 0) / self.projection.norm**2)
+        return np.maximum(y, 0) / self.projection.norm**2
 
 
 class Tabulated(Continuous):
@@ -209,4 +208,4 @@ class Tabulated(Continuous):
         return Interpolant(self.edges, np.interp(y, y[known], q[known] / p[known])[None])
 
     def mean_square(self, y: Array) -> Array:
-        return np.asarray(np.maximum(self._ratio(y)[0], 0))
+        return np.maximum(self._ratio(y)[0], 0)

@@ -108,7 +108,11 @@ def from_density(
 
 
 def _discrete_law(
-    density: Density, draws: Array, projection: Projection, start: Panels, support: tuple[float, float]
+    density: Density,
+    draws: Array,
+    projection: Projection,
+    start: Panels,
+    support: tuple[float, float],
 ) -> Discrete:
     y, rare = np.unique(draws), []
     if np.all(y == np.round(y)):
@@ -129,7 +133,11 @@ def _discrete_law(
 
 
 def _continuous_law(
-    density: Density, draws: Array, projection: Projection, start: Panels, support: tuple[float, float]
+    density: Density,
+    draws: Array,
+    projection: Projection,
+    start: Panels,
+    support: tuple[float, float],
 ) -> tuple[Tabulated, float]:
     inner = np.unique(draws[np.linspace(0, len(draws) - 1, 49).astype(int)])
     steps = (inner[-2] - inner[1]) * np.geomspace(1e-3, 1e12, 31)

@@ -25,7 +25,9 @@ def best_atoms(law: Law) -> Atoms:
 
 def lowest_threshold(atoms: Atoms) -> float:
     """1 / E (E[v | y] - 1)^2, from the atoms of the best T."""
-    information = np.sum((atoms.q - atoms.p) ** 2 / np.maximum(atoms.p, 1e-300))
+    excess = atoms.z / np.maximum(1 - atoms.z, 1e-8)
+    # Of all ways to write E excess^2, this one is stationary, so errors in T hardly matter.
+    information = np.sum(excess * (2 * (atoms.q - atoms.p) - excess * atoms.p))
     return float(1 / information) if information > 1e-20 else np.inf
 
 

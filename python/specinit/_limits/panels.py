@@ -19,8 +19,7 @@ _RULES = np.column_stack([TO_COEFFICIENTS[:, -2:], WEIGHTS])
 def nodes_in(lower: Array, upper: Array) -> Array:
     """(panels, 17) nodes. The end nodes lie just inside, so a jump on an edge costs nothing."""
     fractions = np.clip((NODES + 1) / 2, 2.0**-44, 1 - 2.0**-44)
-    nodes: Array = lower[:, None] + (upper - lower)[:, None] * fractions
-    return nodes
+    return lower[:, None] + (upper - lower)[:, None] * fractions
 
 
 def subdivide(lower: Array, upper: Array, parts: int) -> tuple[Array, Array]:
@@ -44,8 +43,7 @@ class Panels:
 
     @property
     def weights(self) -> Array:
-        weights: Array = (self.upper - self.lower)[:, None] / 2 * WEIGHTS
-        return weights
+        return (self.upper - self.lower)[:, None] / 2 * WEIGHTS
 
     def integrals(self, owners: int) -> Array:
         shares = (self.values * self.weights).sum(axis=-1)

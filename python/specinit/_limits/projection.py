@@ -45,8 +45,7 @@ class Projection:
         return Panels(owner, np.tile(edges[:-1], rays), np.tile(edges[1:], rays), np.empty(0))
 
     def points(self, ray: Array, radius: Array) -> Array:
-        points: Array = self.norm * self.directions[ray][:, None] * radius
-        return points
+        return self.norm * self.directions[ray][:, None] * radius
 
     def densities(self, radius: Array) -> tuple[Array, Array]:
         """The density p of one ray, and q = |s|^2 p."""

@@ -13,9 +13,9 @@ from .blocks import (
     FROM_CONVERSION,
     FROM_DISK,
     STREAMED_BLOCK_BYTES,
-    StreamedDesign,
     ArrayDesign,
     SparseDesign,
+    StreamedDesign,
 )
 from .diffraction import CodedDiffraction, DiffractionDesign
 from .gaussian import GaussianDesign, LazyDesign
@@ -27,15 +27,18 @@ def is_sparse(matrix: Any) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(matrix))
 
 
+def is_dask(array: Any) -> bool:
+    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
+
+
 def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Design:
     """Adapt A, to be computed in its own dtype or in `at_least`, whichever is wider."""
     if isinstance(A, CodedDiffraction):
         return DiffractionDesign(A.masks, np.promote_types(A.dtype, at_least))
-    if not isinstance(A, np.ndarray):
-        if hasattr(A, "matvec"):
-            A = _unwrap(A)
-        elif not hasattr(A, "chunks") and not is_sparse(A) and not isinstance(A, GaussianDesign):
-            A = as_numeric(A, "A")
+    if hasattr(A, "matvec"):
+        A = _unwrap(A)
+    elif not (isinstance(getattr(A, "dtype", None), np.dtype) and hasattr(A, "shape")):
+        A = as_numeric(A, "A")
     if len(A.shape) != 2 or A.shape[1] == 0:
         raise ValueError(
             f"A has shape {A.shape}. Pass a matrix with one sensing vector in each row."
@@ -52,6 +55,10 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         return SparseDesign(A, dtype)
     if hasattr(A, "matvec"):
         return OperatorDesign(A, dtype)
+    if is_dask(A):
+        from .cluster import DaskDesign
+
+        return DaskDesign(A, dtype)
     return StreamedDesign(A, dtype, FROM_DISK, progress)
 
 

@@ -77,13 +77,15 @@ class Design(ABC):
     def column_squares(self, row_weights: Array) -> Array:
         """sum_i w_i |A_ij|^2, or an estimate of it."""
 
-    def accumulate(self, weights: Array, total: Array) -> None:
-        """Add A^H diag(z) A to the lower triangle of `total`. The rest of it is scratch."""
+    def weighted_sum(self, weights: Array) -> Array:
+        """A new array whose lower triangle is that of A^H diag(z) A. The rest of it is scratch."""
         m, n = self.shape
+        total = np.empty((n, n), self.double)
         step = max(1, min(n, 2**21 // max(m, n)))
         for first in range(0, n, step):
             units = np.eye(min(step, n - first), n, first, dtype=self.double)
-            total[first : first + step] += self.product(weights, units).conj()
+            total[first : first + step] = self.product(weights, units).conj()
+        return total
 
     def rough(self, weights: Array | None = None) -> "Design | None":
         """The rows of nonzero weight, less precise but quicker to multiply by, if possible."""
@@ -92,4 +94,3 @@ class Design(ABC):
     def dense(self) -> Array | None:
         """The entries as an array, if they are at hand. For small matrices only."""
         return None
-

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _native
-from .._base.checks import in_single
+from .._base.checks import how_many, in_single
 from .._base.memory import memory_limit
 from .._base.progress import Progress
 from .._base.typing import Array
@@ -51,12 +51,9 @@ class BlockDesign(Design):
     ) -> Iterable[Part]:
         """task(block, rows) for each block in order. Blocks of zero weight may be left out."""
 
-    def total(
-        self, task: Callable[["Block", slice], Array], weights: Array | None = None
-    ) -> Array:
+    def total(self, task: Callable[["Block", slice], Array], weights: Array | None = None) -> Array:
         """The sum of what `each` yields."""
-        result: Array = add_up(self.each(task, weights))
-        return result
+        return add_up(self.each(task, weights))
 
     def forward(self, vectors: Array) -> Array:
         parts = list(self.each(lambda block, _: block.forward(vectors)))
@@ -69,7 +66,9 @@ class BlockDesign(Design):
         return self.total(lambda block, rows: block.product(weights[rows], vectors), weights)
 
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
-        tallies, outs = zip(*self.each(lambda block, rows: row_map.sweep(block, vectors, rows.start)), strict=True)
+        tallies, outs = zip(
+            *self.each(lambda block, rows: row_map.sweep(block, vectors, rows.start)), strict=True
+        )
         return add_up(tallies), add_up(outs)
 
     def row_squares(self, column_weights: Array) -> Array:
@@ -79,9 +78,11 @@ class BlockDesign(Design):
     def column_squares(self, row_weights: Array) -> Array:
         return self.total(lambda block, rows: block.squared().adjoint(row_weights[rows, None])[0])
 
-    def accumulate(self, weights: Array, total: Array) -> None:
+    def weighted_sum(self, weights: Array) -> Array:
+        total = np.zeros((self.shape[1],) * 2, self.double)
         for _ in self.each(lambda block, rows: block.accumulate(weights[rows], total), weights):
             pass
+        return total
 
 
 class ResidentDesign(BlockDesign):
@@ -110,7 +111,9 @@ class ResidentDesign(BlockDesign):
 
 
 class ArrayDesign(ResidentDesign):
-    def __init__(self, array: Array, dtype: np.dtype[Any] | None = None, may_copy: bool = True) -> None:
+    def __init__(
+        self, array: Array, dtype: np.dtype[Any] | None = None, may_copy: bool = True
+    ) -> None:
         m, n = array.shape
         super().__init__((m, n), array.dtype if dtype is None else dtype)
         self.array, self.block = array, array_block(array, self.dtype)
@@ -127,7 +130,7 @@ class CompactDesign(ResidentDesign):
 
     def __init__(self, exact: ResidentDesign, weights: Array | None) -> None:
         m, n = exact.shape
-        rows = m if weights is None else np.count_nonzero(weights)
+        rows = m if weights is None else how_many(weights)
         super().__init__((rows, n), in_single(exact.dtype))
         self.block, self.costs = exact.block.compact(weights), compact_costs(n, exact.dtype)
 
@@ -149,7 +152,7 @@ class SparseDesign(ResidentDesign):
         self.costs = Costs(10 + 1.5 * parts * per_row, 10 + pairs, 2)
 
     def dense(self) -> Array:
-        return np.asarray(self.matrix.toarray())
+        return self.matrix.toarray()
 
 
 class StreamedDesign(BlockDesign):
@@ -167,8 +170,9 @@ class StreamedDesign(BlockDesign):
         super().__init__((m, n), dtype)
         self.source, self.progress = source, progress
         self.costs = dense_costs(n, dtype, per_byte)
-        # Whole chunks, so that no compressed chunk is decoded twice.
+        # Whole chunks, so that no compressed chunk is decoded twice, unless they are huge.
         chunk = (getattr(source, "chunks", None) or (1,))[0]
+        chunk = min(chunk, max(1, 8 * block_bytes // (n * dtype.itemsize)))
         self.step = chunk * max(1, block_bytes // (chunk * n * dtype.itemsize))
 
     def load(self, rows: slice) -> "Block":

@@ -43,18 +43,26 @@ class CodedDiffraction:
         self.shape = self.masks.size, math.prod(self.signal_shape)
 
     def __repr__(self) -> str:
-        return f"CodedDiffraction({len(self.masks)} masks of shape {self.signal_shape}, {self.dtype})"
+        return (
+            f"CodedDiffraction({len(self.masks)} masks of shape {self.signal_shape}, {self.dtype})"
+        )
 
     def __matmul__(self, x: ArrayLike) -> Array:
         signal = self._checked(x, "x", self.signal_shape)
         design = DiffractionDesign(self.masks, signal.dtype)
-        return design.forward(signal[None]).reshape(self.masks.shape).astype(signal.dtype, copy=False)
+        return (
+            design.forward(signal[None]).reshape(self.masks.shape).astype(signal.dtype, copy=False)
+        )
 
     def adjoint(self, u: ArrayLike) -> Array:
         """A^H u, in the shape of the signal."""
         values = self._checked(u, "u", self.masks.shape)
         design = DiffractionDesign(self.masks, values.dtype)
-        return design.adjoint(values[:, None]).reshape(self.signal_shape).astype(values.dtype, copy=False)
+        return (
+            design.adjoint(values[:, None])
+            .reshape(self.signal_shape)
+            .astype(values.dtype, copy=False)
+        )
 
     def _checked(self, values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
         array = as_numeric(values, name)
@@ -119,7 +127,7 @@ class DiffractionDesign(Design):
 
     def column_squares(self, row_weights: Array) -> Array:
         per_mask = row_weights.reshape(len(self.masks), -1).mean(axis=1)
-        return np.asarray(np.einsum("l,lj->j", per_mask, self._squares))
+        return np.einsum("l,lj->j", per_mask, self._squares)
 
     def rough(self, weights: Array | None = None) -> Design | None:
         sizes = np.sqrt(self._squares.max(axis=1))
@@ -132,7 +140,7 @@ class DiffractionDesign(Design):
     def _squares(self) -> Array:
         pairs = self.masks.view(self.masks.real.dtype).reshape(len(self.masks), -1)
         squares = np.square(pairs, dtype=float)
-        return np.asarray(squares[:, 0::2] + squares[:, 1::2])
+        return squares[:, 0::2] + squares[:, 1::2]
 
     @cached_property
     def _conjugates(self) -> Array:
@@ -145,7 +153,9 @@ class DiffractionDesign(Design):
     def _new_field(self) -> Array:
         """Rows of a power-of-two length would share cache sets, so they are spaced apart."""
         *leading, last = self.signal_shape
-        return np.empty((*leading, last + (8 if leading and last % 32 == 0 else 0)), self.dtype)[..., :last]
+        return np.empty((*leading, last + (8 if leading and last % 32 == 0 else 0)), self.dtype)[
+            ..., :last
+        ]
 
     def _through_masks(
         self, vector: Array | None, middle: Callable[[int, Array], None], back: bool = True
@@ -153,7 +163,11 @@ class DiffractionDesign(Design):
         """The sum over masks of conj(mask) * ifft(pattern), after middle(index, pattern)."""
         from scipy.fft import fftn, ifftn
 
-        signal = None if vector is None else vector.astype(self.dtype, copy=False).reshape(self.signal_shape)
+        signal = (
+            None
+            if vector is None
+            else vector.astype(self.dtype, copy=False).reshape(self.signal_shape)
+        )
         options: Any = {"norm": "ortho", "overwrite_x": True, "workers": self._fft_threads}
         conjugates = self._conjugates if back else self.masks
 

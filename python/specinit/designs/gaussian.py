@@ -107,7 +107,9 @@ class GaussianDesign:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
-            raise ValueError("A GaussianDesign is not stored, so it cannot be viewed without a copy.")
+            raise ValueError(
+                "A GaussianDesign is not stored, so it cannot be viewed without a copy."
+            )
         return np.asarray(self[:], dtype)
 
     def __matmul__(self, x: ArrayLike) -> Array:

@@ -48,7 +48,9 @@ class OperatorDesign(Design):
         """The mean square of the images of random vectors, or its average if that is all they show."""
         stream, total = stream_for(0, Purpose.START), np.zeros(1)
         for count in range(1, _MOST_PROBES + 1):
-            total = total + np.abs(image_of(draw((1, size), self.double, stream, count * size))) ** 2
+            total = (
+                total + np.abs(image_of(draw((1, size), self.double, stream, count * size))) ** 2
+            )
             if count == _FIRST_PROBES and total.all():
                 # The log of a mean of k squared normals has a variance of about 2 / (k - 1).
                 chance = 2 / (count * (2 if self.dtype.kind == "c" else 1) - 1)

@@ -1,4 +1,5 @@
 import copy
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -75,8 +76,12 @@ class Model(ABC):
         return model
 
     def __repr__(self) -> str:
-        shown = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        arguments = (f"{name}={getattr(v, '__name__', None) or repr(v)}" for name, v in shown.items())
+        state = {name.lstrip("_"): value for name, value in vars(self).items()}
+        arguments = (
+            f"{name}={getattr(state[name], '__name__', None) or repr(state[name])}"
+            for name in inspect.signature(type(self)).parameters
+            if name in state
+        )
         return f"{type(self).__name__}({', '.join(arguments)})"
 
     def _measure(self, u: Array, rng: "np.random.Generator") -> Array:
@@ -95,7 +100,7 @@ class Model(ABC):
         def density(y: Array, u: Array) -> Array:
             with np.errstate(all="ignore"):
                 values = as_real(self.density(y, u), "density(y, u)")
-            return np.asarray(np.nan_to_num(values, nan=0, posinf=0))
+            return np.nan_to_num(values, nan=0, posinf=0)
 
         sample = draw(self.norm * np.linspace(-2, 2, 9).astype(self._dtype))
         projection = Projection.seen_by(
@@ -116,7 +121,7 @@ class Model(ABC):
 
         def expectation(norm: float, features: Callable[[Array], Array]) -> Array:
             y = self.with_norm(norm).measure(norm * s, seed=0)
-            return np.asarray(features(y).mean(axis=-1))
+            return features(y).mean(axis=-1)
 
         return expectation
 

@@ -15,7 +15,7 @@ MOST_MEAN_COUNT = 1e5
 
 
 def intensity(u: Array) -> Array:
-    return np.asarray(u.real**2 + u.imag**2 if u.dtype.kind == "c" else u * u)
+    return u.real**2 + u.imag**2 if u.dtype.kind == "c" else u * u
 
 
 def _root_mean(y: Array) -> float:
@@ -153,7 +153,7 @@ class Binary(Model):
     def _expectation(self, samples: int) -> Callable[[float, Callable[[Array], Array]], Array]:
         def expectation(norm: float, features: Callable[[Array], Array]) -> Array:
             law = self.with_norm(norm)._law()
-            return np.asarray(features(law.y) @ law.p)
+            return features(law.y) @ law.p
 
         return expectation
 
@@ -173,4 +173,4 @@ class Logistic(Binary):
         odds_against = -self.bias - u
         np.exp(np.minimum(odds_against, 700, out=odds_against), out=odds_against)
         odds_against += 1
-        return np.asarray(np.reciprocal(odds_against, out=odds_against))
+        return np.reciprocal(odds_against, out=odds_against)

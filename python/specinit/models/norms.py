@@ -17,9 +17,9 @@ def evenly_spread_normals(count: int, field: Field) -> Array:
     """Quantiles of a standard normal, which average far better than random draws."""
     levels = (np.arange(count) + 0.5) / count
     if field == "real":
-        return np.asarray(ndtri(levels))
+        return ndtri(levels)
     golden_angle = np.pi * (3 - np.sqrt(5))
-    return np.asarray(np.sqrt(-np.log(levels)) * np.exp(1j * golden_angle * np.arange(count)))
+    return np.sqrt(-np.log(levels)) * np.exp(1j * golden_angle * np.arange(count))
 
 
 def match_moments(
@@ -52,7 +52,9 @@ def match_moments(
     fits = sorted(
         (float(fit.fun), float(fit.x), dip)
         for dip in dips[np.argsort(misfits[dips])][:3]
-        for fit in [minimize_scalar(misfit, bounds=grid[[dip - 1, dip + 1]], options={"xatol": 1e-7})]
+        for fit in [
+            minimize_scalar(misfit, bounds=grid[[dip - 1, dip + 1]], options={"xatol": 1e-7})
+        ]
     )
     if not fits or min(misfits[0], misfits[-1]) < fits[0][0] + _AS_GOOD:
         raise ValueError(

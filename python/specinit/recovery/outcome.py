@@ -81,7 +81,10 @@ class Monitor:
         """The fields of an Outcome. Warns where the result is not to be trusted."""
         status: Status
         if ambiguity:
-            status, message = "underdetermined", f"The data do not determine the answer: {ambiguity}"
+            status, message = (
+                "underdetermined",
+                f"The data do not determine the answer: {ambiguity}",
+            )
             warn(message, AmbiguityWarning)
         elif fitted:
             status, message = "solved", f"The data are fitted to a residual of {residual:.1e}."

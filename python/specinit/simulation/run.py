@@ -70,19 +70,25 @@ def simulate(
     sizes = [round(ratio * n) for ratio in ratios.tolist()]
     if min(sizes) == 0:
         raise ValueError(f"alpha = {ratios.min():g} gives no rows at n = {n}. Raise either one.")
-    check_elementwise(T, model.measure(model.norm * np.linspace(-2, 2, 8, dtype=model._dtype), seed=0))
+    check_elementwise(
+        T, model.measure(model.norm * np.linspace(-2, 2, 8, dtype=model._dtype), seed=0)
+    )
 
     explicit, parts = method == "explicit", 2 if model.field == "complex" else 1
     least_bytes = parts * (40 * max(sizes) + 400 * n * explicit)
     require_memory(least_bytes, f"A trial with m = {max(sizes)} and n = {n}", "Lower n or alpha.")
     require_memory(100 * len(ratios) * trials, f"Keeping {trials} trials", "Run fewer at a time.")
-    experiment = Experiment(model, T, n, int(k), explicit, seed_sequence(seed), memory_limit() * 0.7)
+    experiment = Experiment(
+        model, T, n, int(k), explicit, seed_sequence(seed), memory_limit() * 0.7
+    )
 
     threads = _native.core.max_threads()
     tasks = [
         (row, m, range(first, min(trials, first + step)))
         for row, m in enumerate(sizes)
-        for step in [max(1, min(_ROWS_PER_TASK // (m * (n if explicit else 1)), trials // (2 * threads)))]
+        for step in [
+            max(1, min(_ROWS_PER_TASK // (m * (n if explicit else 1)), trials // (2 * threads)))
+        ]
         for first in range(0, trials, step)
     ]
     if executor is None:
@@ -116,7 +122,10 @@ def _run_here(
     workers = min(threads, len(tasks))
     if experiment.explicit:
         # One thread for each trial keeps its sums, and so its bits, independent of the machine.
-        experiment, threads = replace(experiment, most_bytes=experiment.most_bytes / 2 / workers), workers
+        experiment, threads = (
+            replace(experiment, most_bytes=experiment.most_bytes / 2 / workers),
+            workers,
+        )
     else:
         steps = 40 if experiment.k == 1 else 5 * experiment.n ** (1 / 3)
         workers = int(max(1, min(workers, _PARALLEL_BYTES / (reals * (40 + 4 * steps)))))

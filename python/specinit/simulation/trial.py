@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _native
 from .._base.alerts import ConvergenceWarning, warn
-from .._base.checks import in_single
+from .._base.checks import how_many, in_single
 from .._base.seeds import Purpose, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
 from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
@@ -41,19 +41,21 @@ class Experiment:
 
         # With fewer rows than n, D has n - len(z) zero eigenvalues and one positive eigenvalue for
         # each positive weight. The solvers are not asked for zeros that repeat.
-        zeros, count = self.n - len(z), min(self.k, self.n)
+        zeros, positives, count = self.n - len(z), how_many(z > 0), min(self.k, self.n)
         if zeros > 1 or len(z) == 0:
-            count = min(count, np.count_nonzero(z > 0))
-        rho, values = 1.0 if self.n == 1 else math.nan, []
+            count = min(count, positives)
+        rho, top = 1.0 if self.n == 1 else math.nan, [0.0, 0.0]
         if count:
             solve = self._explicit if self.explicit else self._reduced
             rho, values = solve(s, z, count, (words[6], words[7]))
-        top = [value / m for value in values[:count]] + [0.0, 0.0]
-        if zeros == 1 and np.count_nonzero(z > 0) < count:
-            top[np.count_nonzero(z > 0)] = 0.0
+            top[:count] = (value / m for value in values[:count])
+        if zeros == 1 and positives < count:
+            top[positives] = 0.0
         return rho, top[0], top[1] if min(self.k, self.n) > 1 else math.nan
 
-    def _weighted_rows(self, m: int, stream: Stream, rng: "np.random.Generator") -> tuple[Array, Array]:
+    def _weighted_rows(
+        self, m: int, stream: Stream, rng: "np.random.Generator"
+    ) -> tuple[Array, Array]:
         """The projections s and weights z of the rows whose weight is not zero."""
         model, parts = self.model, []
         for first in range(0, m, _ROWS_AT_ONCE):
@@ -75,12 +77,17 @@ class Experiment:
                 "Lanczos vectors. Above the threshold, k=1 needs far fewer of them."
             ) from None
 
-    def _explicit(self, s: Array, z: Array, count: int, stream: Stream) -> tuple[float, list[float]]:
+    def _explicit(
+        self, s: Array, z: Array, count: int, stream: Stream
+    ) -> tuple[float, list[float]]:
         design = TrialDesign(s, self.n, _suits_single_precision(z), stream, self.most_bytes)
         eigen = EigenSolver(self.n, design.dtype, count)
         found = top_of_design(design, z, eigen, len(z))
         if not found.converged:
-            warn("The eigen-solver did not converge in a trial. Bound T from below.", ConvergenceWarning)
+            warn(
+                "The eigen-solver did not converge in a trial. Bound T from below.",
+                ConvergenceWarning,
+            )
         return abs(found.vectors[0, 0]) ** 2, (found.values * len(z)).tolist()
 
 

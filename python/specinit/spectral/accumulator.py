@@ -12,12 +12,13 @@ from .._base.checks import (
     as_measurements,
     check_callable,
     check_elementwise,
+    in_double,
 )
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import as_design
 from ..preprocess import Preprocessor
 from .eigen import EigenSolver, Estimate
-from .matrix import check_usable, mirrored, weighted_sum, weights_for, zero_total
+from .matrix import check_usable, mirrored, require_matrix_memory, weighted_sum, weights_for
 
 
 class Accumulator:
@@ -30,10 +31,14 @@ class Accumulator:
     [[-4.0, -5.0], [-5.0, -6.0]]
     """
 
+    _lock: threading.Lock
+    _waiting: int
+
     def __init__(self, n: int, T: Elementwise, *, dtype: DTypeLike = np.float64) -> None:
         check_callable(T, "T", "preprocess.Truncate(3)")
         self.n, self.T, self.dtype = as_count(n, "n"), T, as_kernel_dtype(dtype)
-        self._total = zero_total(self.n, self.dtype, copies=2)
+        require_matrix_memory(self.n, self.dtype, copies=2)
+        self._total = np.zeros((self.n, self.n), in_double(self.dtype))
         self._count, self._weighted = 0, False
         # A few measurements, on which two functions T can be compared.
         self._seen: Array = np.empty(0)
@@ -168,6 +173,8 @@ class Accumulator:
             return self.T == other.T
         # Equal functions need not be one object after pickling.
         seen = np.append(self._seen, other._seen)
-        return self.T is other.T or not len(seen) or np.allclose(
-            weights_for(seen, self.T), weights_for(seen, other.T), rtol=1e-9, atol=0
+        return (
+            self.T is other.T
+            or not len(seen)
+            or np.allclose(weights_for(seen, self.T), weights_for(seen, other.T), rtol=1e-9, atol=0)
         )

@@ -62,7 +62,9 @@ class Product:
     on_kernel_threads: bool = True
 
     @classmethod
-    def on(cls, design: Design, apply: Callable[[Array], Array], block: int | None = None) -> "Product":
+    def on(
+        cls, design: Design, apply: Callable[[Array], Array], block: int | None = None
+    ) -> "Product":
         """An operator that costs one pass over `design`."""
         work = design.costs.product * design.shape[0]
         return cls(apply, work, block or design.costs.block, design.on_kernel_threads)
@@ -85,14 +87,18 @@ class EigenSolver:
         self.n, self.dtype, self.k, self.solver = n, dtype, as_count(k, "k"), solver
         if self.k > n:
             raise ValueError(f"k is {k}, but D has only n = {n} eigenvalues. Pass k <= {n}.")
-        require_memory(n * (self.k + 2) * 100, f"Finding {k} eigenvectors of length {n}", "Lower k.")
+        require_memory(
+            n * (self.k + 2) * 100, f"Finding {k} eigenvectors of length {n}", "Lower k."
+        )
         single = is_single(dtype)
         self.default_tol = 1e-4 if single else 1e-6
         self.tol = self.default_tol if tol is None else as_number(tol, "tol", above=0)
         self.max_passes = None if max_passes is None else as_count(max_passes, "max_passes")
         self.stream = stream_for(seed, Purpose.START)
         # The relative error of one product, with room for that of many restarts.
-        self.rounding = 2.0**-23 * (3 + math.sqrt(n) / 16) if single else 2.0**-48 * math.sqrt(n + 4)
+        self.rounding = (
+            2.0**-23 * (3 + math.sqrt(n) / 16) if single else 2.0**-48 * math.sqrt(n + 4)
+        )
 
     def run(
         self,

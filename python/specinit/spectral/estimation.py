@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_measurements
+from .._base.checks import as_measurements, how_many
 from .._base.memory import memory_limit
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import Design, as_design
@@ -49,7 +49,7 @@ def estimate(
     design = as_design(A, progress=progress)
     eigen = EigenSolver(design.shape[1], design.dtype, k, solver, tol, max_passes, seed)
     weights = weights_for(as_measurements(y, design.measurement_shape), T)
-    active = np.count_nonzero(weights != 0)
+    active = how_many(weights != 0)
     check_usable(design.shape[0], active > 0)
 
     whitening = None

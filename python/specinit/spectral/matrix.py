@@ -40,20 +40,18 @@ def check_usable(rows: int, weighted: bool) -> None:
         )
 
 
-def zero_total(n: int, dtype: np.dtype[Any], copies: float = 1) -> Array:
-    """The double-precision sum of z a a^H, of which only the lower triangle counts."""
-    double = in_double(dtype)
+def require_matrix_memory(n: int, dtype: np.dtype[Any], copies: float) -> None:
     require_memory(
-        copies * n * n * double.itemsize,
+        copies * n * n * in_double(dtype).itemsize,
         f"The {n} x {n} data matrix",
         "estimate(A, y, T) finds its top eigenvectors without forming it.",
     )
-    return np.zeros((n, n), double)
 
 
 def weighted_sum(design: Design, weights: Array, copies: float = 1) -> Array:
-    total = zero_total(design.shape[1], design.dtype, copies)
-    design.accumulate(weights, total)
+    """The double-precision sum of z a a^H, of which only the lower triangle counts."""
+    require_matrix_memory(design.shape[1], design.dtype, copies)
+    total = design.weighted_sum(weights)
     # Every entry of A reaches the diagonal, and no entry of the sum overflows before that does.
     if not np.isfinite(total.diagonal()).all():
         raise non_finite_design()

@@ -24,7 +24,9 @@ def solve_roughly(
 
     operator, start, tol, spent, residual = rough, None, max(0.8 * eigen.tol, ROUGH_TOL), 0, np.inf
     while True:
-        found = eigen.run(operator, budget - spent - 1, start, tol, rounding=min(tol, ROUGH_TOL) / 30)
+        found = eigen.run(
+            operator, budget - spent - 1, start, tol, rounding=min(tol, ROUGH_TOL) / 30
+        )
         spent += found.passes + 1
         stalled, start, norm = not found.converged, found.vectors, found.norm
         found = eigen.run(replace(exact, apply=recorded, block=len(start)), 1, start)
@@ -51,8 +53,8 @@ def _corrected(rough: Product, vectors: Array, products: Array) -> Product:
         inside = block @ duals
         outside = block - inside @ vectors
         if np.abs(outside).max() < 1e-15:
-            return np.asarray(inside @ products)
+            return inside @ products
         image = rough.apply(outside)
-        return np.asarray(image + inside @ products + (outside @ product_duals - image @ duals) @ vectors)
+        return image + inside @ products + (outside @ product_duals - image @ duals) @ vectors
 
     return replace(rough, apply=apply)

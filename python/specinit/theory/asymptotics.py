@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_count, as_number, as_ratios, as_real, check_callable, check_elementwise, check_finite
+from .._base.checks import (
+    as_count,
+    as_number,
+    as_ratios,
+    as_real,
+    check_callable,
+    check_elementwise,
+    check_finite,
+)
 from .._base.typing import Array, Elementwise
 from .._limits.atoms import Atoms, atoms_of
 from .._limits.bulk import bulk_density
@@ -105,7 +113,9 @@ class Asymptotics:
         if len(ratios):
             # The last stretch ends where alpha is a hundred times its start.
             starts = np.r_[equations.grid[: int(at_boundary)], roots]
-            ends = np.r_[starts, equations.solve(A, 100 * ratios[-1:])][: (len(ratios) + 1) // 2 * 2]
+            ends = np.r_[starts, equations.solve(A, 100 * ratios[-1:])][
+                : (len(ratios) + 1) // 2 * 2
+            ]
             # Interpolating in log(alpha) spreads the points evenly on a plot.
             for start, end in ends.reshape(-1, 2):
                 dense = np.linspace(start, end, 1000)
@@ -175,6 +185,8 @@ class Asymptotics:
     def _rows_at(self, lam: ArrayLike) -> tuple[Array, Array]:
         points = as_real(lam, "lam")
         if not np.all((points > self.tau) & (points < np.inf)):
-            raise ValueError(f"lam is {_brief(points)}. Pass finite values above tau = {self.tau:g}.")
+            raise ValueError(
+                f"lam is {_brief(points)}. Pass finite values above tau = {self.tau:g}."
+            )
         rows = expectations(self._atoms, points.ravel() - self.tau)
         return points, rows.reshape(len(rows), *points.shape)

@@ -57,7 +57,9 @@ def tune(
         try:
             member = family(float(t))
             if not callable(member):
-                raise TypeError(f"family is {family!r}. Pass the class, such as preprocess.Truncate.")
+                raise TypeError(
+                    f"family is {family!r}. Pass the class, such as preprocess.Truncate."
+                )
             equations = Equations(atoms_of(law, member))
         except ValueError as refusal:
             refusals.append(refusal)
@@ -82,7 +84,11 @@ def tune(
         # Between outcomes the loss may be flat, which stalls the search.
         near = np.searchsorted(law.y, fit.x) + np.arange(-8, 8)
         outcomes = np.unique(np.take(law.y, near, mode="clip"))
-        finalists += [t for t in np.r_[outcomes, outcomes[:-1] + np.diff(outcomes) / 2] if grid[0] <= t <= grid[-1]]
+        finalists += [
+            t
+            for t in np.r_[outcomes, outcomes[:-1] + np.diff(outcomes) / 2]
+            if grid[0] <= t <= grid[-1]
+        ]
     best = min(finalists, key=loss)
     if loss(best) >= (_HOPELESS if ratio is None else 0):
         raise ValueError(
@@ -98,7 +104,7 @@ def _candidates(law: Law, bounds: tuple[float, float] | None) -> Array:
         ends = as_real(bounds, "bounds")
         if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
             raise ValueError(f"bounds is {bounds!r}. Pass finite (lowest, highest) values of t.")
-        return np.geomspace(*ends, 25) if ends[0] > 0 else np.linspace(*ends, 25)
+        return (np.geomspace if ends[0] > 0 else np.linspace)(ends[0], ends[1], 25)
     levels = law.quantiles(1 / (1 + np.exp(-np.r_[-9:-3:2, -3:7:0.5, 7:20:2])))
     levels = np.unique(levels)
     if isinstance(law, Discrete):

@@ -54,7 +54,9 @@ def phase_retrieval(
     """
     check_choice(method, "method", ("auto", "wirtinger_flow"))
     if step is not None and method == "auto":
-        raise ValueError('step applies only to method="wirtinger_flow". "auto" finds its own steps.')
+        raise ValueError(
+            'step applies only to method="wirtinger_flow". "auto" finds its own steps.'
+        )
     step = None if step is None else as_number(step, "step", above=0)
     design = as_design(A, progress=progress)
     monitor = Monitor("phase_retrieval", _tol_for(design, tol), max_iterations, callback, progress)
@@ -87,7 +89,9 @@ def quadratic_sensing(
     design, rank = as_design(A, progress=progress), as_count(rank, "rank")
     if rank > design.shape[1]:
         raise ValueError(f"rank is {rank}, but A has only {design.shape[1]} columns. Lower it.")
-    monitor = Monitor("quadratic_sensing", _tol_for(design, tol), max_iterations, callback, progress)
+    monitor = Monitor(
+        "quadratic_sensing", _tol_for(design, tol), max_iterations, callback, progress
+    )
     problem = _problem(design, y, rank, real=False, balance=True)
     start = _start(x0, problem, (design.shape[1], rank))
     return _solve(Descent(problem, monitor, lambda x: problem.to_user(x[:rank]).T), start, seed)
@@ -115,11 +119,19 @@ def _start(x0: ArrayLike | None, problem: Problem, shape: tuple[int, ...]) -> Ar
         raise TypeError("x0 is complex, but the signal is real. Pass a real x0, or a complex A.")
     if not x.any():
         raise ValueError("x0 is zero, where the gradient vanishes. Pass another start, or none.")
-    return problem.lower(x.reshape(n, -1).T).astype(problem.dtype) / problem.unit * (problem.curvature > 0)
+    return (
+        problem.lower(x.reshape(n, -1).T).astype(problem.dtype)
+        / problem.unit
+        * (problem.curvature > 0)
+    )
 
 
 def _solve(
-    descent: Descent, start: Array | None, seed: Seed, method: str = "auto", step: float | None = None
+    descent: Descent,
+    start: Array | None,
+    seed: Seed,
+    method: str = "auto",
+    step: float | None = None,
 ) -> Recovery:
     problem, monitor, rng = descent.problem, descent.monitor, generator_for(seed, Purpose.START)
     columns = Columns(problem)

@@ -37,7 +37,9 @@ class Columns:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.n = problem, problem.design.shape[1]
         self.seen = problem.curvature > 0
-        self.scales = np.divide(1, np.sqrt(problem.curvature), where=self.seen, out=np.zeros(self.n))
+        self.scales = np.divide(
+            1, np.sqrt(problem.curvature), where=self.seen, out=np.zeros(self.n)
+        )
         self.scaling = diagonal_whitening(self.scales)
         self.factorable = self.n <= MOST_FACTORED and not problem.design.orthogonal_columns
 
@@ -75,7 +77,9 @@ class Columns:
         operator = Product.on(design, lambda block: -apply(block) - unseen * block, block=1)
         # A null vector would keep the residual above this until Lanczos had found it.
         tol = min(0.1, 4 / math.sqrt(self.n))
-        return EigenSolver(self.n, self.problem.dtype).run(operator, passes, tol=tol, rounding=self._rounding)
+        return EigenSolver(self.n, self.problem.dtype).run(
+            operator, passes, tol=tol, rounding=self._rounding
+        )
 
     @property
     def _rounding(self) -> float:
@@ -112,4 +116,6 @@ class Columns:
         values = self.spectrum.values
         kept = values > self._rounding * values[-1]
         root = self.spectrum.filtered(kept / np.sqrt(np.where(kept, values, 1)))
-        return Whitening(lambda block: root(block) * self.scales, lambda block: root(block * self.scales))
+        return Whitening(
+            lambda block: root(block) * self.scales, lambda block: root(block * self.scales)
+        )

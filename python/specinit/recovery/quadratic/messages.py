@@ -6,6 +6,7 @@ It works on the balanced matrix B = sqrt(w) A diag(scales), for which B^H B is t
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -46,31 +47,41 @@ def pass_messages(
 
     mix, variance = (math.sqrt(trust), 0.0, 0.0), (1 - trust) * problem.energy / rows
     # B^H applied to B x, to the posterior mean and to the prior mean. Keeping these saves a read of A.
-    images = [columns.scales * problem.product(design, problem.weights)(x), 0.0, 0.0]
+    images: list[Any] = [columns.scales * problem.product(design, problem.weights)(x), 0.0, 0.0]
     best, best_residual, best_step = x, math.inf, 0
     for step in range(_MOST_STEPS):
         channel = _native.core.RowMap.channel(mix, variance, amplitudes, scales, prior, posterior)
         (uncertainty, misfit), pull = problem.sweep(design, channel, x)
-        images[1:] = columns.scales * pull, sum(c * image for c, image in zip(mix, images, strict=True))
+        images[2] = mix[0] * images[0] + mix[1] * images[1] + mix[2] * images[2]
+        images[1] = columns.scales * pull
         residual = math.sqrt(misfit / problem.energy)
         monitor.record(residual, partial(show, x))
         if residual < best_residual:
             best_step = step if residual < 0.98 * best_residual else best_step
             best, best_residual = x, residual
-        if residual < _HAND_OVER or step - best_step > (_PATIENCE if patient else 15) or monitor.exhausted:
+        if (
+            residual < _HAND_OVER
+            or step - best_step > (_PATIENCE if patient else 15)
+            or monitor.exhausted
+        ):
             break
 
         # What the measurements add to the prior, and then what the linear model adds to that.
         shrink = min(max(uncertainty / rows / variance, 1e-6), 0.98)
         noise = variance * shrink / (1 - shrink)
-        pull, ridge = (images[1] - shrink * images[2]) / (1 - shrink), share * noise / signal_variance
+        pull, ridge = (
+            (images[1] - shrink * images[2]) / (1 - shrink),
+            share * noise / signal_variance,
+        )
         balanced, trace = solve(pull, ridge)
         x, images[0] = columns.scales * balanced, pull - ridge * balanced
         fitted = min(share * trace / rows, 0.98)
         fresh = _DAMPING / (1 - fitted)
         back = -fresh * fitted / (1 - shrink)
         mix = fresh, back, 1 - _DAMPING - back * shrink
-        variance = max(fresh * noise * fitted + (1 - _DAMPING) * variance, 1e-12 * problem.energy / rows)
+        variance = max(
+            fresh * noise * fitted + (1 - _DAMPING) * variance, 1e-12 * problem.energy / rows
+        )
     return best
 
 
@@ -95,7 +106,9 @@ def _ridge_solver(columns: Columns) -> Ridge:
     def solve(pull: Array, ridge: float) -> tuple[Array, float]:
         size = np.linalg.norm(pull) / np.linalg.norm(probe)
         system = LinearOperator(
-            (latest.size,) * 2, lambda v: apply(v.reshape(shape)).ravel() + ridge * v, dtype=latest.dtype
+            (latest.size,) * 2,
+            lambda v: apply(v.reshape(shape)).ravel() + ridge * v,
+            dtype=latest.dtype,
         )
         latest[:] = cg(system, np.r_[pull[0] / size, probe[0]], latest, rtol=1e-3, maxiter=30)[0]
         solution, probed = latest.reshape(shape)

@@ -23,11 +23,14 @@ class Noise:
     def stage(self, problem: Problem, plain: Stage) -> Stage:
         # The ridge is a Gaussian prior with the signal's own energy. It is eased where
         # measurements abound, because the root already biases the fit toward zero.
-        strength = self.variance * problem.unknowns / problem.energy / max(1, problem.oversampling - 0.5)
+        strength = (
+            self.variance * problem.unknowns / problem.energy / max(1, problem.oversampling - 0.5)
+        )
         return replace(
             plain,
             weights=1.0 * (problem.weights > 0),
-            curvature=plain.curvature * (2 * self.sensitivity * problem.equations / problem.weights.sum()),
+            curvature=plain.curvature
+            * (2 * self.sensitivity * problem.equations / problem.weights.sum()),
             smoothing=0.0,
             floor=self.floor,
             ridge=strength * problem.curvature,

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ... import _native
-from ..._base.checks import in_single, is_single, non_finite_design
+from ..._base.checks import how_many, in_single, is_single, non_finite_design
 from ..._base.typing import Array
 from ...designs import Design
 
@@ -27,7 +27,7 @@ class Problem:
     def __init__(self, design: Design, y: Array, rank: int, real: bool, balance: bool) -> None:
         self.design, self.rank = design, rank
         self.real = real or design.dtype.kind != "c"
-        self.dtype = np.dtype(float if self.real else complex)
+        self.dtype: np.dtype[Any] = np.dtype(float if self.real else complex)
         self.unit = math.sqrt(float(np.abs(y).max())) or 1.0
         self.y = y / self.unit / self.unit
 
@@ -36,10 +36,12 @@ class Problem:
             self.y[self.weights == 0] = 0  # nothing can explain what a dead row recorded
         self.energy = total_of(self.weights, np.maximum(self.y, 0))
         self.size = math.sqrt(total_of(self.y, self.y))
-        self.equations = np.count_nonzero(self.weights != 0)
-        columns = np.count_nonzero(self.curvature != 0)
+        self.equations = how_many(self.weights != 0)
+        columns = how_many(self.curvature != 0)
         kept = min(rank, columns)
-        self.unknowns = columns * kept - kept * (kept - 1) // 2 if self.real else 2 * columns * kept - kept**2
+        self.unknowns = (
+            columns * kept - kept * (kept - 1) // 2 if self.real else 2 * columns * kept - kept**2
+        )
 
     def _find_scales(self, balance: bool) -> None:
         """Row weights w that even out the rows, and the diagonal of A^H diag(w) A."""

@@ -28,16 +28,18 @@ def spectral_start(problem: Problem, columns: Columns, seed: int, rank: int | No
         measured, unseen = apply, ~columns.seen
 
         def apply(block: Array) -> Array:
-            return np.asarray(measured(block) - unseen * block)
+            return measured(block) - unseen * block
 
     eigen = EigenSolver(columns.n, problem.dtype, rank, seed=seed)
     found = eigen.run(Product.on(problem.rough, apply, block=1), 60, rounding=_START_ACCURACY)
     x = whitening.outward(found.vectors[:rank])
     # Whitened vectors of unit length each carry one unit of intensity.
-    return np.asarray(x * math.sqrt(problem.energy / rank))
+    return x * math.sqrt(problem.energy / rank)
 
 
-def random_start(problem: Problem, columns: Columns, rng: "np.random.Generator", rank: int) -> Array:
+def random_start(
+    problem: Problem, columns: Columns, rng: "np.random.Generator", rank: int
+) -> Array:
     parts = 1 if problem.real else 2
     x = rng.standard_normal((rank, parts * columns.n)).view(problem.dtype)
     x *= math.sqrt(problem.energy / x.size / parts)

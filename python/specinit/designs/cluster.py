@@ -1,0 +1,92 @@
+"""Dask arrays. The kernel runs on the workers, one task for each block of rows, and A stays there."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+
+from .._base.threads import kernel_threads
+from .._base.typing import Array
+from .adapt import as_design
+from .base import Design
+from .blocks import FROM_DISK, dense_costs
+
+_FAN_IN = 8
+_MOST_BLOCK_BYTES = 256 << 20
+_NANOSECONDS_PER_SENT_BYTE = 2.0
+
+
+class DaskDesign(Design):
+    on_kernel_threads = False
+
+    def __init__(self, array: Any, dtype: np.dtype[Any]) -> None:
+        array = dask.array.asarray(array)
+        if np.isnan(array.shape).any():
+            raise ValueError(
+                "A is a Dask array of unknown shape. Call A.compute_chunk_sizes() first."
+            )
+        m, n = array.shape
+        super().__init__((m, n), dtype)
+        if len(array.chunks[1]) > 1:
+            # Each task needs whole rows.
+            rows = min(max(array.chunks[0]), _MOST_BLOCK_BYTES // (n * dtype.itemsize))
+            array = array.rechunk({0: max(1, rows) if rows < max(array.chunks[0]) else None, 1: -1})
+        ends = np.cumsum(array.chunks[0]).tolist()
+        self._blocks = [
+            (block, slice(end - size, end))
+            for block, size, end in zip(
+                array.to_delayed().ravel(), array.chunks[0], ends, strict=True
+            )
+            if size
+        ]
+        costs = dense_costs(n, dtype, FROM_DISK)
+        sent = n * n * self.double.itemsize * len(self._blocks) / max(1, m)
+        self.costs = replace(costs, accumulate=costs.accumulate + _NANOSECONDS_PER_SENT_BYTE * sent)
+
+    def forward(self, vectors: Array) -> Array:
+        return np.concatenate(dask.compute(*self._tasks("forward", shared=vectors)))
+
+    def adjoint(self, values: Array) -> Array:
+        return _tree_sum(self._tasks("adjoint", values))
+
+    def product(self, weights: Array, vectors: Array) -> Array:
+        return _tree_sum(self._tasks("product", weights, vectors))
+
+    def weighted_sum(self, weights: Array) -> Array:
+        return _tree_sum(self._tasks("weighted_sum", weights))
+
+    def row_squares(self, column_weights: Array) -> Array:
+        return np.concatenate(dask.compute(*self._tasks("row_squares", shared=column_weights)))
+
+    def column_squares(self, row_weights: Array) -> Array:
+        return _tree_sum(self._tasks("column_squares", row_weights))
+
+    def _tasks(
+        self, method: str, by_row: Array | None = None, shared: Array | None = None
+    ) -> list[Any]:
+        """design.method(its rows of `by_row`, `shared`) for each block where those rows are not all zero."""
+        common = [] if shared is None else [dask.delayed(shared, traverse=False)]
+        blocks = [pair for pair in self._blocks if by_row is None or by_row[pair[1]].any()]
+        task = dask.delayed(_on_worker)
+        return [
+            task(method, block, self.dtype, *([] if by_row is None else [by_row[rows]]), *common)
+            for block, rows in blocks or self._blocks[:1]
+        ]
+
+
+def _on_worker(method: str, block: Any, dtype: np.dtype[Any], *arguments: Array) -> Array:
+    # Dask already runs one task on each of its threads.
+    with kernel_threads(1):
+        return getattr(as_design(block, dtype), method)(*map(np.ascontiguousarray, arguments))
+
+
+def _tree_sum(parts: list[Any]) -> Array:
+    while len(parts) > 1:
+        parts = [
+            dask.delayed(reduce)(np.add, parts[i : i + _FAN_IN])
+            for i in range(0, len(parts), _FAN_IN)
+        ]
+    return np.array(parts[0].compute())

@@ -1,0 +1,186 @@
+"""Figures, on Matplotlib. Each function draws on `ax`, or on a new figure, and returns the axes.
+
+Lines are the theory. Markers are the means of simulated trials, with one standard deviation.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._base.checks import as_numeric, as_ratios, as_real
+from ._base.typing import Array, Elementwise
+from .models import Model
+from .recovery import Outcome
+from .simulation import Simulation
+from .theory import Asymptotics, Prediction
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+except ModuleNotFoundError as error:
+    raise ImportError("specinit.plot needs Matplotlib: pip install matplotlib") from error
+
+__all__ = ["convergence", "critical_ratio", "eigenvalues", "gap", "rho", "spectrum"]
+
+_RATIO = r"sampling ratio $\alpha = m/n$"
+
+
+def rho(
+    source: Simulation | Asymptotics,
+    *,
+    alpha: ArrayLike | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The squared cosine against alpha, with a dotted line at each critical ratio."""
+    ax = _axes(ax, _RATIO, r"squared cosine $\rho$")
+    _draw(ax, source, alpha, lambda values: values.rho, label)
+    ax.set_ylim(-0.02, 1.02)
+    return _with_legend(ax)
+
+
+def eigenvalues(
+    source: Simulation | Asymptotics,
+    *,
+    alpha: ArrayLike | None = None,
+    inset: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """The top two eigenvalues against alpha, with their gap in an inset."""
+    ax = _axes(ax, _RATIO, "eigenvalue")
+    _draw(ax, source, alpha, lambda values: values.lambda1, r"$\lambda_1$")
+    _draw(ax, source, alpha, lambda values: values.lambda2, r"$\lambda_2$", marker="s", mark=False)
+    if inset:
+        small = gap(source, alpha=alpha, ax=ax.inset_axes((0.55, 0.56, 0.42, 0.4)))
+        small.set_xlabel(r"$\alpha$", labelpad=0, fontsize="small")
+        small.set_ylabel(r"$\lambda_1 - \lambda_2$", labelpad=1, fontsize="small")
+        small.tick_params(labelsize="small")
+    return _with_legend(ax, "lower left")
+
+
+def gap(
+    source: Simulation | Asymptotics,
+    *,
+    alpha: ArrayLike | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """lambda1 - lambda2 against alpha. It opens at the critical ratio."""
+    ax = _axes(ax, _RATIO, r"gap $\lambda_1 - \lambda_2$")
+    _draw(ax, source, alpha, lambda values: values.lambda1 - values.lambda2, label)
+    return _with_legend(ax)
+
+
+def critical_ratio(
+    model: Model,
+    family: Callable[[float], Elementwise],
+    t: ArrayLike,
+    *,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The first critical ratio of family(t) against t, with a dot at the lowest."""
+    thresholds = as_real(t, "t").ravel()
+    limits = (Asymptotics(model, family(value)) for value in thresholds.tolist())
+    ratios = np.array([np.append(limit.critical_ratios, np.nan)[0] for limit in limits])
+    ax = _axes(ax, "threshold $t$", r"critical ratio $\alpha_c$")
+    (line,) = ax.plot(thresholds, ratios, label=label or getattr(family, "__name__", None))
+    if np.isfinite(ratios).any():
+        best = np.nanargmin(ratios)
+        ax.plot(thresholds[best], ratios[best], "o", color=line.get_color(), markersize=4)
+    ax.set_yscale("log")
+    ax.yaxis.set_major_formatter("{x:g}")
+    return _with_legend(ax)
+
+
+def spectrum(
+    values: ArrayLike, limit: Asymptotics, alpha: float, *, bins: int = 50, ax: Axes | None = None
+) -> Axes:
+    """A histogram of eigenvalues, or of those of a matrix D, against the limiting density."""
+    array = as_numeric(values, "values")
+    found = np.linalg.eigvalsh(array) if array.ndim == 2 else as_real(array, "values").ravel()
+    count, largest = len(found), found.max()
+    if limit.mass_at_zero(alpha) > 0:
+        found = found[np.abs(found) > 1e-6 * np.abs(found).max()]
+    predicted = limit.predict(alpha)
+    edges = np.linspace(found.min(), max(found.max(), predicted.lambda1), bins + 1)
+    heights = np.histogram(found, edges)[0] / (count * (edges[1] - edges[0]))
+    x = np.linspace(2 * edges[0] - edges[1], 2 * edges[-1] - edges[-2], 400)
+
+    ax = _axes(ax, "eigenvalue", "density")
+    ax.stairs(heights, edges, fill=True, alpha=0.4, label=f"$n = {count}$")
+    ax.plot(x, limit.density(alpha, x), color="black", linewidth=1.2, label="limit")
+    if predicted.rho > 0:
+        ax.axvline(predicted.lambda1, color="C3", linestyle=":", label=r"predicted $\lambda_1$")
+        ax.plot(largest, 0, "^", color="C3", clip_on=False, label="top eigenvalue")
+    ax.set_ylim(0, 1.25 * heights.max())
+    return _with_legend(ax)
+
+
+def convergence(result: Outcome, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+    """A recovery's residual against the iteration."""
+    ax = _axes(ax, "iteration", "relative residual")
+    ax.semilogy(
+        np.arange(1, len(result.history) + 1), np.maximum(result.history, 1e-17), label=label
+    )
+    return _with_legend(ax)
+
+
+def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
+    if ax is None:
+        ax = plt.subplots(figsize=(4.8, 3.6), layout="constrained")[1]
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _with_legend(ax: Axes, where: Any = "best") -> Axes:
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False, loc=where)
+    return ax
+
+
+def _draw(
+    ax: Axes,
+    source: Simulation | Asymptotics,
+    alpha: ArrayLike | None,
+    quantity: Callable[[Simulation | Prediction], Array],
+    label: str | None,
+    marker: str = "o",
+    mark: bool = True,
+) -> None:
+    if not isinstance(source, Simulation | Asymptotics):
+        raise TypeError(
+            f"source is a {type(source).__name__}. Pass a Simulation or an Asymptotics."
+        )
+    limit = source.theory if isinstance(source, Simulation) else source
+    color = None
+    if limit is not None:
+        ratios = _ratios_to_draw(source, limit, alpha)
+        (line,) = ax.plot(ratios, quantity(limit.predict(ratios)), linewidth=1.4, label=label)
+        color, label = line.get_color(), None
+        for ratio in limit.critical_ratios if mark else ():
+            if ratios[0] <= ratio <= ratios[-1]:
+                ax.axvline(ratio, color=color, linestyle=":", linewidth=0.9)
+    if isinstance(source, Simulation):
+        trials = np.ma.masked_invalid(quantity(source))
+        means, spreads = trials.mean(axis=1).filled(np.nan), trials.std(axis=1, ddof=1).filled(0)
+        style: Any = {"markersize": 3.5, "markerfacecolor": "white", "linewidth": 0.9, "capsize": 2}
+        ax.errorbar(source.alpha, means, spreads, fmt=marker, color=color, label=label, **style)
+
+
+def _ratios_to_draw(source: object, limit: Asymptotics, alpha: ArrayLike | None) -> Array:
+    """A fine grid that includes both sides of each transition, so that corners and jumps are sharp."""
+    critical = limit.critical_ratios
+    if alpha is not None:
+        span = as_ratios(alpha)
+    elif isinstance(source, Simulation):
+        span = source.alpha if np.ptp(source.alpha) else np.r_[0.5, 1.5] * source.alpha[0]
+    else:
+        span = np.r_[0.2, 5] * (critical[0] if len(critical) else 2)
+    inside = critical[(critical > span.min()) & (critical < span.max())]
+    return np.sort(
+        np.r_[np.geomspace(span.min(), span.max(), 400), inside * (1 - 1e-9), inside * (1 + 1e-9)]
+    )

@@ -1,0 +1,85 @@
+"""The lecture's two measures of how hard a problem is."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base.checks import as_count, as_numeric, check_finite, in_double, non_finite_design
+from ..._base.seeds import Purpose, generator_for
+from ..._base.typing import Array, Seed
+from .measurements import sensing_design
+
+_MOST_STEPS = 200
+
+
+def incoherence(U: ArrayLike) -> float:
+    """n max_i |U_i|^2 / r for an orthonormal basis of the columns of U: from 1 up to n / r."""
+    factor = as_numeric(U, "U")
+    if factor.ndim not in (1, 2) or not factor.any():
+        raise ValueError(f"U has shape {factor.shape} or is zero. Pass a nonzero n x r factor.")
+    check_finite(factor, "U")
+    factor = factor.reshape(len(factor), -1).astype(in_double(factor.dtype))
+    peaks = np.abs(factor).max(axis=0)
+    basis, values, _ = np.linalg.svd(factor[:, peaks > 0] / peaks[peaks > 0], full_matrices=False)
+    basis = basis[:, values > 1e-12 * values[0]]
+    return float(np.max(np.sum(np.abs(basis) ** 2, axis=1)) * len(basis) / basis.shape[1])
+
+
+def rip_constant(
+    A: Any,
+    rank: int,
+    *,
+    symmetric: bool = False,
+    shape: tuple[int, int] | None = None,
+    seed: Seed = 0,
+) -> float:
+    """A lower bound on the restricted isometry constant, found by search.
+
+    It is the largest |mean_i <A_i, M>^2 - 1| found among matrices M of this rank and unit Frobenius
+    norm, or among the symmetric ones. A is as in `matrix_sensing`.
+    """
+    design, shape = sensing_design(A, shape, symmetric)
+    rank, m = as_count(rank, "rank"), design.shape[0]
+    rng, weights = generator_for(seed, Purpose.START), np.full(m, 1 / m)
+
+    def project(M: Array) -> Array:
+        if symmetric:
+            values, vectors = np.linalg.eigh(M + M.T)
+            kept = np.argsort(-np.abs(values))[:rank]
+            M = vectors[:, kept] * values[kept] @ vectors[:, kept].T
+        else:
+            left, values, right = np.linalg.svd(M, full_matrices=False)
+            M = left[:, :rank] * values[:rank] @ right[:rank]
+        return M / np.linalg.norm(M)
+
+    def measure(M: Array) -> tuple[float, Array]:
+        image = design.product(weights, M.reshape(1, -1)).reshape(shape)
+        return float(np.sum(M * image)), image
+
+    def extreme(M: Array, sign: int) -> float:
+        """Projected gradient steps that raise (sign 1) or lower the quadratic form."""
+        M = project(M)
+        value, image = measure(M)
+        step = 1 / (float(np.linalg.norm(image)) or 1)
+        for _ in range(_MOST_STEPS):
+            trial = project(M + sign * step * (image - value * M))
+            found, trial_image = measure(trial)
+            if abs(found - value) <= 1e-6 * max(1, value):
+                break
+            if sign * (found - value) > 0:
+                M, value, image, step = trial, found, trial_image, 1.3 * step
+            else:
+                step /= 3
+        return value
+
+    # A matrix aligned with one A_i is what breaks the property for phase retrieval.
+    lengths = design.row_squares(np.ones(design.shape[1]))
+    if not np.isfinite(lengths).all():
+        raise non_finite_design()
+    longest = design.adjoint(np.eye(m, 1, -int(lengths.argmax()))).reshape(shape)
+    random = rng.standard_normal((3, *shape))
+    highest = max(
+        extreme(M, 1) for M in (longest + 1e-9 * (np.abs(longest).max() or 1) * random[0], *random)
+    )
+    return max(highest - 1, 1 - min(extreme(M, -1) for M in random))

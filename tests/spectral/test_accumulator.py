@@ -1,0 +1,110 @@
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import sparse
+from support import DTYPES, assert_matches, assert_top_eigenpairs, definition, normal
+
+import specinit as si
+from specinit.preprocess import Identity, Truncate
+
+rng = np.random.default_rng(0)
+A, z = rng.normal(size=(3001, 23)), rng.normal(size=3001)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("batches", [1, 2, 7, 200])
+def test_streaming_matches_the_definition(dtype, batches):
+    rows = normal(rng, A.shape, dtype)
+    total = si.Accumulator(23, Identity(), dtype=dtype)
+    for part in np.array_split(np.arange(3001), batches):
+        total.update(rows[part], z[part])
+    assert total.count == 3001
+    assert total.matrix().dtype == dtype
+    assert_matches(total.matrix(), definition(rows, z), dtype)
+
+
+@pytest.mark.parametrize("solver", ["auto", "lanczos", "power"])
+def test_estimate(solver):
+    total = (
+        si.Accumulator(23, Identity()).update(A[:5], z[:5]).update(sparse.csr_array(A[5:]), z[5:])
+    )
+    assert_top_eigenpairs(total.estimate(k=2, solver=solver), definition(A, z), 1e-6)
+
+
+def test_a_reused_buffer_does_not_change_what_was_added():
+    total, buffer = si.Accumulator(23, Identity()), A[:4].copy()
+    total.update(buffer, z[:4])
+    buffer[:] = 0
+    assert_matches(total.matrix(), definition(A[:4], z[:4]))
+
+
+def test_no_drift_over_a_hundred_million_single_precision_rows():
+    rows, total = (
+        np.full((10**7, 2), [0.1, 1.1], "float32"),
+        si.Accumulator(2, Identity(), dtype="float32"),
+    )
+    weights = np.full(10**7, 0.7)
+    for _ in range(10):
+        total.update(rows, weights)
+    assert_matches(total.matrix(), definition(rows[:1], [0.7]), "float32")
+
+
+def test_merging_and_pickling():
+    first, second = (si.Accumulator(23, Truncate(1)) for _ in range(2))
+    first.update(A[:100], z[:100])
+    second.update(A[100:], z[100:])
+    twin = copy.copy(first)
+    first.merge(pickle.loads(pickle.dumps(second)))
+    assert (first.count, second.count, twin.count) == (3001, 2901, 100)
+    assert_matches(first.matrix(), definition(A, Truncate(1)(z)))
+    assert_matches(twin.matrix(), definition(A[:100], Truncate(1)(z[:100])))
+
+
+def test_only_like_accumulators_merge():
+    total = si.Accumulator(23, Truncate(1)).update(A, z)
+    total.merge(si.Accumulator(23, lambda y: y * (y < 1)))
+    for other in (
+        si.Accumulator(23, Truncate(2)),
+        si.Accumulator(23, np.abs),
+        si.Accumulator(5, Truncate(1)),
+    ):
+        with pytest.raises(ValueError, match="other has"):
+            total.merge(other)
+
+
+@pytest.mark.parametrize("rows", [10, 3001])
+def test_a_failed_update_changes_nothing(rows):
+    total = si.Accumulator(23, Identity()).update(A[:50], z[:50])
+    bad = A[:rows].copy()
+    bad[-1, -1] = np.nan
+    for batch in (bad, A[:rows, :5], A[:rows] * 1j, A[:rows] * 1e200):
+        with pytest.raises((ValueError, TypeError), match=r"^A "):
+            total.update(batch, z[:rows])
+    assert total.count == 50
+    assert_matches(total.matrix(), definition(A[:50], z[:50]))
+
+
+def test_empty_and_weightless_batches_are_counted():
+    total = si.Accumulator(23, Identity())
+    with pytest.raises(ValueError, match="no rows"):
+        total.update(A[:0], z[:0]).estimate()
+    with pytest.raises(ValueError, match="zero for all 7"):
+        total.update(A[:7], np.zeros(7)).estimate()
+    assert_matches(total.update(A[:7], z[:7]).matrix(), definition(A[:7], z[:7]) / 2)
+
+
+def test_a_T_that_depends_on_its_batch_is_refused():
+    with pytest.raises(ValueError, match="not elementwise"):
+        si.Accumulator(23, lambda y: y / y.mean()).update(A, z)
+
+
+def test_several_threads_may_share_one():
+    total = si.Accumulator(23, Identity())
+    parts = [slice(0, 1500), *(slice(i, i + 19) for i in range(1500, 3001, 19))] * 5
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda part: total.update(A[part], z[part]), parts))
+    assert total.count == 5 * 3001
+    assert_matches(total.matrix(), definition(A, z))

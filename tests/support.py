@@ -1,0 +1,61 @@
+"""The definitions in the plainest NumPy, and small helpers."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+ROOT = Path(__file__).parents[1]
+DTYPES = ["float32", "float64", "complex64", "complex128"]
+
+
+def normal(rng, shape, dtype=float):
+    values = rng.normal(size=shape)
+    if np.dtype(dtype).kind == "c":
+        values = (values + 1j * rng.normal(size=shape)) / np.sqrt(2)
+    return values.astype(dtype)
+
+
+def is_single(dtype):
+    return np.dtype(dtype).char in "fF"
+
+
+def definition(A, z):
+    A = np.asarray(A).astype(np.result_type(A, float))
+    return A.conj().T @ (np.asarray(z, float)[:, None] * A) / len(A)
+
+
+def assert_matches(found, expected, dtype=float):
+    rounding = 5e-6 if is_single(dtype) else 1e-13
+    np.testing.assert_allclose(found, expected, rtol=0, atol=rounding * np.abs(expected).max())
+
+
+def assert_top_eigenpairs(found, D, tol):
+    k = len(found.values)
+    assert found.converged
+    np.testing.assert_allclose(found.values, np.linalg.eigvalsh(D)[::-1][:k], rtol=tol)
+    residuals = np.linalg.norm(D @ found.vectors - found.vectors * found.values, axis=0)
+    assert np.all(residuals <= 1.05 * tol * np.abs(found.values))
+    np.testing.assert_allclose(found.vectors.conj().T @ found.vectors, np.eye(k), atol=1e-5)
+
+
+def opaque(A):
+    """An operator that shows nothing but its products."""
+    return LinearOperator(A.shape, lambda v: A @ v, lambda w: A.conj().T @ w, dtype=A.dtype)
+
+
+def run_python(code, timeout=120, **environment):
+    """The output of a script in a new process."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
