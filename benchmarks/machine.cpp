@@ -16,8 +16,7 @@ extern "C" double multiply_adds(long rounds) {
       SPECINIT_UNROLL
       for (auto& chain : sums) chain += chain * factor;
     }
-    unknown = sum(lane_sums<lanes<double>>(sums)) + sum(sums[8] + sums[9] + sums[10] + sums[11]);
-    for (auto& chain : sums) unknown = unknown + chain[0];
+    for (auto& chain : sums) unknown = sum(chain);
     done += double(rounds) * chains * lanes<double>;
   }
   return done;

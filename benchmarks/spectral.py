@@ -4,6 +4,7 @@ import importlib.util
 import time
 from collections.abc import Iterator
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import specinit as si
 from opponents import spectral as numpy_way
 from opponents.spectral import Array
 from specinit import models, preprocess
-from timing import check, duration, measure_in_child, race, row, table, versus
+from timing import check, duration, race, row, table, versus
 
 SHAPES = {
     "float64": [(600_011, 31), (60_013, 301), (16_411, 2051)],
@@ -38,8 +39,9 @@ def problems() -> Iterator[tuple[str, Array, Array, Any]]:
 
 
 def weighted(opponent: Any, A: Any, y: Array, T: Any, *arguments: Any) -> Any:
-    """An opponent with its preprocessing, as our own calls include theirs."""
-    return lambda: opponent(A, T(y).astype(y.dtype, copy=False), *arguments)
+    """An opponent with its preprocessing, as our own calls include theirs. A may be a loader."""
+    load = A if isinstance(A, FunctionType) else lambda: A
+    return lambda: opponent(load(), T(y).astype(y.dtype, copy=False), *arguments)
 
 
 def tolerance(A: Any) -> float:
@@ -96,14 +98,15 @@ def matrix() -> None:
 
 def race_estimate(A: Any, y: Array, T: Any, ours: Any = None, usual: bool = True) -> dict[str, Any]:
     """Our estimate, on `ours` if that is another form of A, against each way that could win."""
-    tol, n = tolerance(A), A.shape[1]
+    loaded = A() if isinstance(A, FunctionType) else A
+    tol, n = tolerance(loaded), loaded.shape[1]
     calls = {"ours": lambda: si.estimate(A if ours is None else ours, y, T)}
     calls["arpack"] = weighted(numpy_way.arpack, A, y, T, tol)
     if usual:
         calls["usual"] = weighted(numpy_way.full_eigh, A, y, T)
-    if n < 1000 and not hasattr(A, "matvec"):
+    if n < 1000:
         calls["gemm"] = weighted(numpy_way.partial_eigh, A, y, T, numpy_way.plain_matrix)
-    if n < 1000 and isinstance(A, np.ndarray):
+    if n < 1000 and isinstance(loaded, np.ndarray):
         calls["syrk"] = weighted(numpy_way.partial_eigh, A, y, T, numpy_way.symmetric_matrix)
     return race(calls, rounds=3)
 
@@ -185,18 +188,3 @@ def alternating() -> None:
 
     alone, both = (mean_seconds(theirs), mean_seconds(ours)), mean_seconds(theirs, ours)
     row(*map(duration, (*alone, both)), f"{both / sum(alone):.2f}x")
-
-
-def memory() -> None:
-    table("Memory", "Call", "Data", "Added to the process")
-    setup = (
-        "A, y, _ = si.sample(models.PhaseRetrieval(), {}, {}, seed=0); T = preprocess.Truncate(3)"
-    )
-    for m, n in ((2_000_003, 31), (200_003, 301), (30_011, 2051)):
-        rise = measure_in_child(setup.format(n, m), "si.estimate(A, y, T)")[2]
-        row(f"estimate, {m} x {n}", f"{m * n * 8 / 2**20:.0f} MB", f"{rise:.0f} MB")
-    for batches in (10, 1000):
-        call = f"total = si.Accumulator(301, T)\nfor _ in range({batches}): total.update(A, y)"
-        rise = measure_in_child(setup.format(301, 2003), call)[2]
-        size = batches * 2003 * 301 * 8 / 2**20
-        row(f"Accumulator, {batches} batches of 2003 x 301", f"{size:.0f} MB", f"{rise:.0f} MB")

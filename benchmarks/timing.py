@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 REST_SECONDS = 0.25  # idle thread pools spin for this long and would slow the next contender
@@ -70,7 +71,10 @@ def check(condition: Any, what: str) -> None:
 
 
 def measure_in_child(setup: str, call: str) -> tuple[float, float, float]:
-    """Seconds for `call` in a new process, its peak MB, and the rise of that peak over `setup`."""
+    """Seconds for `call` in a new process, its peak MB, and the rise of that peak over `setup`.
+
+    If `call` sets `units`, the seconds are divided by it.
+    """
     script = f"""
 import time, numpy as np, scipy.linalg, specinit as si
 from specinit import models, preprocess
@@ -78,10 +82,11 @@ def status(key):
     return next(int(line.split()[1]) for line in open("/proc/self/status") if key in line) / 1024
 {setup}
 open("/proc/self/clear_refs", "w").write("5")
-before, start = status("VmRSS"), time.perf_counter()
+units, before, start = 1, status("VmRSS"), time.perf_counter()
 {call}
-print(time.perf_counter() - start, status("VmHWM"), status("VmHWM") - before)
+print((time.perf_counter() - start) / units, status("VmHWM"), status("VmHWM") - before)
 """
-    output = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True)
+    command, here = [sys.executable, "-c", script], Path(__file__).parent
+    output = subprocess.run(command, cwd=here, stdout=subprocess.PIPE, check=True)
     seconds, peak, rise = map(float, output.stdout.split()[-3:])
     return seconds, peak, rise

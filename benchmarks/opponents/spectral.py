@@ -13,6 +13,8 @@ Array = NDArray[Any]
 
 
 def plain_matrix(A: Any, z: Array) -> Array:
+    if isinstance(A, LinearOperator):
+        return A.rmatmat(z[:, None] * A.matmat(np.eye(A.shape[1]))) / A.shape[0]
     if issparse(A):
         return (A.conj().T @ A.multiply(z[:, None]).tocsr()).toarray() / A.shape[0]
     return A.conj().T @ (z[:, None] * A) / len(A)

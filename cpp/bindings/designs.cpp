@@ -98,6 +98,25 @@ HeldDesign compact(const HeldDesign& held, std::optional<py::array> weights) {
   return {py::make_tuple(storage, scales), compact_design(shape, entries, scales.data())};
 }
 
+py::tuple squares(const HeldDesign& held, py::array column_weights, double floor) {
+  const Shape shape = held.design->shape;
+  py::array_t<double> rows(shape.rows), columns(shape.columns);
+  const Squares job{contents<double>(column_weights, shape.columns), floor, rows.mutable_data(),
+                    columns.mutable_data()};
+  {
+    const Unlocked unlocked;
+    held.design->square(job);
+  }
+  return py::make_tuple(rows, columns);
+}
+
+double peak(py::array values) {
+  const Index count = values.size() * parts_of(values.dtype());
+  return with_real(values.dtype(), [&](auto zero) {
+    return peak_of(contents<decltype(zero)>(values, count), count);
+  });
+}
+
 void mirror(py::array total, double scale, py::array out) {
   const Index n = total.shape(0);
   const int parts = parts_of(total.dtype());
@@ -122,9 +141,8 @@ void bind_designs(py::module_& module) {
       .def("product", product, "weights"_a, "vectors"_a)
       .def("accumulate", accumulate, "weights"_a, "total"_a)
       .def("compact", compact, "weights"_a)
-      .def("squared", [](py::object self) {
-        return HeldDesign{self, self.cast<const HeldDesign&>().design->squared()};
-      });
+      .def("squares", squares, "column_weights"_a, "floor"_a);
+  module.def("peak", peak, "values"_a);
   module.def("mirror_triangle", mirror, "total"_a, "scale"_a, "out"_a);
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "bindings/arrays.hpp"
+#include "random/bernoulli.hpp"
 
 namespace specinit::bindings {
 
@@ -26,6 +27,16 @@ void bind_random(py::module_& module) {
         });
       },
       "out"_a, "stream"_a, "first"_a);
+
+  module.def(
+      "bernoulli",
+      [](py::array chances, StreamWords stream) {
+        py::array_t<double> out(chances.size());
+        draw_bernoulli(to_stream(stream), out.size(), contents<double>(chances, out.size()),
+                       out.mutable_data());
+        return out;
+      },
+      "chances"_a, "stream"_a);
 }
 
 }  // namespace specinit::bindings

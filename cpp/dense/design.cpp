@@ -18,9 +18,7 @@ class DenseDesign : public Design {
   void compact(const double* weights, std::int16_t* entries, double* scales) const override {
     compact_rows(*rows_, weights, entries, scales);
   }
-  std::unique_ptr<Design> squared() const override {
-    return std::make_unique<DenseDesign<double>>(squared_rows(*rows_));
-  }
+  void square(const Squares& job) const override { square_rows(*rows_, job); }
 
  private:
   std::unique_ptr<Rows<Real>> rows_;

@@ -5,6 +5,7 @@
 // one after another, with real and imaginary parts interleaved.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
@@ -41,6 +42,18 @@ struct Sweep {
   double* out = nullptr;
 };
 
+// row_sums_i = sum_j |A_ij|^2 c_j, and in the same read, column_sums_j = sum_i w_i |A_ij|^2 with
+// w_i = 1 / (row_sums_i + floor). A row of zeros has no weight, and an infinite floor gives all
+// other rows a weight of 1.
+struct Squares {
+  const double* column_weights;
+  double floor;
+  double *row_sums, *column_sums;
+  double weight(double row_sum) const {
+    return row_sum == 0 ? 0 : std::isinf(floor) ? 1 : 1 / (row_sum + floor);
+  }
+};
+
 struct Shape {
   Index rows, columns;
   int parts;  // 1 for real entries, 2 for complex
@@ -58,8 +71,7 @@ class Design {
   // Adds A^H diag(weights) A to the lower triangle of `total`; the rest of it is scratch.
   virtual void accumulate(const double* /*weights*/, double* /*total*/) const { unsupported(); }
 
-  // The real matrix of squared magnitudes. It reads this design, which must outlive it.
-  virtual std::unique_ptr<Design> squared() const { unsupported(); }
+  virtual void square(const Squares&) const { unsupported(); }
 
   // Writes the rows of nonzero weight in the form that compact_design reads.
   virtual void compact(const double* /*weights*/, std::int16_t* /*entries*/,
@@ -89,6 +101,10 @@ std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_st
 template <class Real>
 std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row,
                                         const double* first_column);
+
+// The largest magnitude, or NaN if there is one.
+template <class Real>
+double peak_of(const Real* values, Index count);
 
 // Writes `scale` times the Hermitian matrix whose lower triangle is in `total`. It may be `out`.
 template <class Real>

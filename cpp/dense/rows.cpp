@@ -94,40 +94,6 @@ class GaussianRows : public Rows<Real> {
   const double* first_column_;
 };
 
-template <class Real>
-class SquaredRows : public Rows<double> {
- public:
-  explicit SquaredRows(const Rows<Real>& source)
-      : Rows<double>({source.shape.rows, source.shape.columns, 1}), source_(source) {}
-
-  int least_panel() const override { return source_.least_panel(); }
-  Index scratch_size(int count) const override {
-    return count * scratch_stride() + source_.scratch_size(count);
-  }
-
-  void fetch(const Index* which, int count, double* scratch, const double** rows) const override {
-    const Real* entries[most_panel_rows];
-    source_.fetch(which, count, reinterpret_cast<Real*>(scratch + count * scratch_stride()),
-                  entries);
-    for (int i = 0; i < count; ++i) {
-      const Real* from = entries[i];
-      double* to = scratch + i * scratch_stride();
-      with_constant<2>(source_.shape.parts, [&](auto parts) {
-        for (Index j = 0; j < shape.columns; ++j) {
-          double square = 0;
-          for (int p = 0; p < parts; ++p)
-            square += double(from[j * parts + p]) * from[j * parts + p];
-          to[j] = square;
-        }
-      });
-      rows[i] = to;
-    }
-  }
-
- private:
-  const Rows<Real>& source_;
-};
-
 }  // namespace
 
 template <class Real>
@@ -144,16 +110,9 @@ std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint6
   return std::make_unique<GaussianRows<Real>>(shape, stream, first_row, first_column);
 }
 
-template <class Real>
-std::unique_ptr<Rows<double>> squared_rows(const Rows<Real>& source) {
-  return std::make_unique<SquaredRows<Real>>(source);
-}
-
 template std::unique_ptr<Rows<float>> array_rows(Shape, const float*, Index, Index);
 template std::unique_ptr<Rows<double>> array_rows(Shape, const double*, Index, Index);
 template std::unique_ptr<Rows<float>> gaussian_rows(Shape, Stream, std::uint64_t, const double*);
 template std::unique_ptr<Rows<double>> gaussian_rows(Shape, Stream, std::uint64_t, const double*);
-template std::unique_ptr<Rows<double>> squared_rows(const Rows<float>&);
-template std::unique_ptr<Rows<double>> squared_rows(const Rows<double>&);
 
 }  // namespace specinit

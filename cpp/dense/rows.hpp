@@ -27,7 +27,7 @@ class Rows {
   Index scratch_stride() const {
     return padded<Stored>(shape.length()) | Index(cache_line / sizeof(Stored));
   }
-  virtual Index scratch_size(int count) const { return in_place() ? 0 : count * scratch_stride(); }
+  Index scratch_size(int count) const { return in_place() ? 0 : count * scratch_stride(); }
 
   // How many rows to work on at a time, so that they stay in cache.
   int panel_rows() const {
@@ -69,9 +69,8 @@ template <class Real>
 std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row,
                                           const double* first_column);
 
-// The squared magnitudes of `source`, in double precision so that they cannot overflow.
 template <class Real>
-std::unique_ptr<Rows<double>> squared_rows(const Rows<Real>& source);
+void square_rows(const Rows<Real>& source, const Squares& job);
 
 template <class Stored>
 Tally sweep_rows(const Rows<Stored>& source, const Sweep& job);

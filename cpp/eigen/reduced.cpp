@@ -3,7 +3,7 @@
 #include <random>
 
 #include "eigen/basis.hpp"
-#include "simd/vec.hpp"
+#include "random/philox.hpp"
 
 namespace specinit {
 namespace {
@@ -19,11 +19,13 @@ class Lengths {
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return ~result_type(0); }
   result_type operator()() {
-    if (used_++ % 2 == 0) bits_ = random_bits(stream_, max() / 2 + used_);
-    return bits_[used_ % 2];
+    constexpr int vectors = cache_line / vector_bytes;
+    if (used_ % 16 == 0) philox_.generate<vectors>(max() / 2 + used_, bits_, bits_ + vectors);
+    const auto word = used_++ % 16;
+    return bits_[word / lanes<result_type>][word % lanes<result_type>];
   }
 
-  Lengths(Stream stream, int parts) : stream_(stream), parts_(parts) {}
+  Lengths(Stream stream, int parts) : philox_(stream), parts_(parts) {}
   double draw(Index dimension) {
     if (dimension <= 0) return 0;
     return std::sqrt(gamma_(*this, Gamma::param_type(0.5 * parts_ * dimension, 2.0 / parts_)));
@@ -31,10 +33,10 @@ class Lengths {
 
  private:
   using Gamma = std::gamma_distribution<double>;
-  Stream stream_;
+  Philox philox_;
   int parts_;
   Gamma gamma_;
-  std::array<std::uint64_t, 2> bits_ = {};
+  Philox::Words bits_[2 * cache_line / vector_bytes] = {};
   std::uint64_t used_ = 0;
 };
 

@@ -67,6 +67,13 @@ SPECINIT_INLINE Vec<float> load(const std::int16_t* from) {
   return __builtin_convertvector((Vec<std::int32_t>)wide, Vec<float>);
 }
 
+SPECINIT_INLINE Vec<double> load_as_double(const double* from) { return load(from); }
+SPECINIT_INLINE Vec<double> load_as_double(const float* from) {
+  Vec<double> wide;
+  for (int i = 0; i < lanes<double>; ++i) wide[i] = from[i];
+  return wide;
+}
+
 template <class T, class V>
 SPECINIT_INLINE void store(T* to, V v) {
   static_assert(std::is_same_v<T, Element<V>>);

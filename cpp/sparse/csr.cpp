@@ -10,23 +10,35 @@
 namespace specinit {
 namespace {
 
-constexpr int panel_rows = 32, most_width = 4;
+constexpr int panel_rows = 32;
 // Above this density the dense accumulation is the faster one.
 constexpr double dense_enough = 0.1;
+
+// Some neighbouring columns of a block, which one instruction handles.
+template <int Size>
+using Piece = std::conditional_t<Size == 1, double, Vec<double, Size>>;
+
+template <int Size>
+SPECINIT_INLINE Piece<Size> read(const double* from) {
+  Piece<Size> piece;
+  std::memcpy(&piece, from, sizeof piece);
+  return piece;
+}
+
+// Calls body(first, size) for pieces of falling powers of two that make up `width`.
+template <int Size = lanes<double>, class Body>
+void in_pieces(int width, Body&& body, int first = 0) {
+  for (; first + Size <= width; first += Size) body(first, std::integral_constant<int, Size>());
+  if constexpr (Size > 1) in_pieces<Size / 2>(width, body, first);
+}
 
 template <class Real, class Int, int Parts>
 class CsrDesign : public Design, Rows<Real> {
   using Design::shape;
 
  public:
-  CsrDesign(Shape shape, const Int* starts, const Int* columns, const Real* values,
-            std::vector<Real> own_values = {})
-      : Design(shape),
-        Rows<Real>(shape),
-        own_values_(std::move(own_values)),
-        starts_(starts),
-        columns_(columns),
-        values_(values ? values : own_values_.data()) {}
+  CsrDesign(Shape shape, const Int* starts, const Int* columns, const Real* values)
+      : Design(shape), Rows<Real>(shape), starts_(starts), columns_(columns), values_(values) {}
 
   Tally sweep(const Sweep& job) const override {
     const int width = job.block * Parts;
@@ -50,14 +62,14 @@ class CsrDesign : public Design, Rows<Real> {
       double* values = panels[worker].data();
       Tally share;
       while (const int count = cursor.take(rows, panel_rows)) {
-        for (int c = 0; job.vectors && c < width; c += most_width)
-          with_constant<most_width>(width - c, [&](auto group) {
-            gather<group>(rows, count, &vectors[c], width, values + c);
+        if (job.vectors)
+          in_pieces(width, [&](int c, auto size) {
+            gather<size>(rows, count, &vectors[c], width, values + c);
           });
         share += map_and_weigh(job, rows, count, values, width);
-        for (int c = 0; job.out && c < width; c += most_width)
-          with_constant<most_width>(width - c, [&](auto group) {
-            scatter<group>(rows, count, values + c, width, &sums[worker][c]);
+        if (job.out)
+          in_pieces(width, [&](int c, auto size) {
+            scatter<size>(rows, count, values + c, width, &sums[worker][c]);
           });
       }
       shares[worker] += share;
@@ -88,12 +100,14 @@ class CsrDesign : public Design, Rows<Real> {
     }
   }
 
-  std::unique_ptr<Design> squared() const override {
-    std::vector<double> squares(starts_[shape.rows]);
-    for (std::size_t p = 0; p < squares.size() * Parts; ++p)
-      squares[p / Parts] += double(values_[p]) * values_[p];
-    return std::make_unique<CsrDesign<double, Int, 1>>(Shape{shape.rows, shape.columns, 1}, starts_,
-                                                       columns_, nullptr, std::move(squares));
+  void square(const Squares& job) const override {
+    std::fill_n(job.column_sums, shape.columns, 0.0);
+    for (Index i = 0; i < shape.rows; ++i) {
+      double total = 0;
+      for_each_real(i, [&](Index j, double a) { total += a * a * job.column_weights[j / Parts]; });
+      const double weight = job.weight(job.row_sums[i] = total);
+      for_each_real(i, [&](Index j, double a) { job.column_sums[j / Parts] += weight * a * a; });
+    }
   }
 
  private:
@@ -105,37 +119,26 @@ class CsrDesign : public Design, Rows<Real> {
         body(Index(columns_[p]) * Parts + part, values_[p * Parts + part]);
   }
 
-  // A vector type needs a power of two, so three values go one by one.
-  template <int Group, class Body>
-  SPECINIT_INLINE static void in_pieces(Body&& body) {
-    constexpr int piece = Group == 3 ? 1 : std::min(Group, lanes<double>);
-    for (int c = 0; c < Group; c += piece) body(c, Vec<double, piece>{});
-  }
-
   template <int Group>
   void gather(const Index* rows, int count, const double* vectors, int width, double* out) const {
-    for (int i = 0; i < count; ++i)
-      in_pieces<Group>([&](int c, auto total) {
-        for_each_real(rows[i], [&](Index j, double value) {
-          decltype(total) entry;
-          std::memcpy(&entry, vectors + j * width + c, sizeof entry);
-          total += value * entry;
-        });
-        store(out + i * width + c, total);
+    for (int i = 0; i < count; ++i) {
+      Piece<Group> total = {};
+      for_each_real(rows[i], [&](Index j, double value) {
+        total += value * read<Group>(vectors + j * width);
       });
+      std::memcpy(out + i * width, &total, sizeof total);
+    }
   }
 
   template <int Group>
   void scatter(const Index* rows, int count, const double* factors, int width, double* sums) const {
-    for (int i = 0; i < count; ++i)
-      in_pieces<Group>([&](int c, auto factor) {
-        std::memcpy(&factor, factors + i * width + c, sizeof factor);
-        for_each_real(rows[i], [&](Index j, double value) {
-          decltype(factor) entry;
-          std::memcpy(&entry, sums + j * width + c, sizeof entry);
-          store(sums + j * width + c, entry + value * factor);
-        });
+    for (int i = 0; i < count; ++i) {
+      const Piece<Group> factor = read<Group>(factors + i * width);
+      for_each_real(rows[i], [&](Index j, double value) {
+        const Piece<Group> total = read<Group>(sums + j * width) + value * factor;
+        std::memcpy(sums + j * width, &total, sizeof total);
       });
+    }
   }
 
   // Adds weight conj(a_p) a_q to the total for each nonzero q of the row.
@@ -158,7 +161,6 @@ class CsrDesign : public Design, Rows<Real> {
 
   double per_row() const { return double(starts_[shape.rows]) / std::max<Index>(1, shape.rows); }
 
-  std::vector<Real> own_values_;
   const Int *starts_, *columns_;
   const Real* values_;
 };

@@ -19,6 +19,7 @@ from .theory import Asymptotics, Prediction
 try:
     import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
+    from matplotlib.ticker import LogLocator
 except ModuleNotFoundError as error:
     raise ImportError("specinit.plot needs Matplotlib: pip install matplotlib") from error
 
@@ -91,7 +92,9 @@ def critical_ratio(
         best = np.nanargmin(ratios)
         ax.plot(thresholds[best], ratios[best], "o", color=line.get_color(), markersize=4)
     ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter("")
     return _with_legend(ax)
 
 

@@ -6,10 +6,10 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from support import assert_matches, assert_top_eigenpairs, definition
 
 import specinit as si
 from specinit.preprocess import Truncate
+from support import assert_matches, assert_top_eigenpairs, definition
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import assert_matches, assert_top_eigenpairs, definition, normal
 
 import specinit as si
+from support import assert_matches, assert_top_eigenpairs, definition, normal
 
 
 @pytest.mark.parametrize("shape", [(5, 9), (3, 8, 32), (2, 3, 4, 5), (3, 96, 128)])

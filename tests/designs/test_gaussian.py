@@ -3,11 +3,11 @@ import pickle
 import numpy as np
 import pytest
 from scipy import stats
-from support import DTYPES, assert_matches, normal
 from threadpoolctl import threadpool_limits
 
 import specinit as si
 from specinit import _native, models
+from support import DTYPES, assert_matches, normal
 
 # Random123's known answers for Philox4x32-10: counter, key, output.
 KNOWN_ANSWERS = [

@@ -8,11 +8,11 @@ import pytest
 import zarr
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
-from support import assert_matches, assert_top_eigenpairs, definition, opaque
 
 import specinit as si
 from specinit.designs import blocks
 from specinit.preprocess import Identity
+from support import assert_matches, assert_top_eigenpairs, definition, opaque
 
 rng = np.random.default_rng(0)
 A, y = rng.integers(-3, 4, (211, 19)).astype(float), rng.integers(-2, 5, 211).astype(float)

@@ -3,7 +3,6 @@ import pylops
 import pytest
 import skimage.data
 from scipy import sparse
-from support import DTYPES, assert_matches, definition, is_single, normal, opaque
 
 import specinit as si
 from specinit import _native
@@ -11,6 +10,7 @@ from specinit.designs import as_design
 from specinit.models import PhaseRetrieval
 from specinit.preprocess import Identity
 from specinit.recovery.quadratic import columns
+from support import DTYPES, assert_matches, definition, is_single, normal, opaque
 
 fields = pytest.mark.parametrize("field", ["real", "complex"])
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from support import opaque
 
 import specinit as si
+from support import opaque
 
 
 def problem(shape, rank, surplus, condition=1, symmetric=False, seed=0):

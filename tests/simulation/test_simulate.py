@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import definition, normal
 from threadpoolctl import threadpool_limits
 
 import specinit as si
 from specinit import models, preprocess, theory
 from specinit.models import PhaseRetrieval
 from specinit.preprocess import Clip, Identity, Subset, Truncate
+from support import definition, normal
 
 methods = pytest.mark.parametrize("method", ["reduced", "explicit"])
 
@@ -37,6 +37,8 @@ def plain_trials(model, T, n, m, count):
         (PhaseRetrieval(0.5), Identity(), 20, 8),
         (PhaseRetrieval(field="complex"), Subset(1), 12, 20),
         (models.Logistic(-6, norm=3), Identity(), 10, 30),
+        (models.Logistic(2, norm=1), lambda y: 1 - y, 10, 60),
+        (models.Logistic(1, norm=2), Identity(), 10, 30),
         (PhaseRetrieval(), lambda y: -1.0 * (y < 1), 6, 9),
         (PhaseRetrieval(), lambda y: y - 2, 8, 7),
         (PhaseRetrieval(), lambda y: 1 - 1 / y, 12, 30),

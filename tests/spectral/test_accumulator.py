@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy import sparse
-from support import DTYPES, assert_matches, assert_top_eigenpairs, definition, normal
 
 import specinit as si
 from specinit.preprocess import Identity, Truncate
+from support import DTYPES, assert_matches, assert_top_eigenpairs, definition, normal
 
 rng = np.random.default_rng(0)
 A, z = rng.normal(size=(3001, 23)), rng.normal(size=3001)

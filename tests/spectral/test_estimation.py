@@ -3,11 +3,11 @@ import dataclasses
 import numpy as np
 import pytest
 from scipy.linalg import eigh
-from support import DTYPES, assert_top_eigenpairs, definition, is_single, normal, opaque
 
 import specinit as si
 from specinit import models, preprocess
 from specinit.preprocess import Identity
+from support import DTYPES, assert_top_eigenpairs, definition, is_single, normal, opaque
 
 SOLVERS = ["auto", "lanczos", "power"]
 solvers = pytest.mark.parametrize("solver", SOLVERS)

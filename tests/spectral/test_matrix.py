@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from support import DTYPES, assert_matches, definition, normal
 
 import specinit as si
 from specinit.designs import as_design
 from specinit.preprocess import Identity
+from support import DTYPES, assert_matches, definition, normal
 
 
 def signed_weights(rng, m):
@@ -40,7 +40,9 @@ def test_the_block_product_matches_the_definition(every_variant, dtype, block):
     ]:
         design = as_design(given)
         assert_matches(design.product(z, V), m * V @ definition(dense, z).T, dtype)
-        assert_matches(design.row_squares(np.ones(n)), np.sum(np.abs(dense) ** 2, axis=1), dtype)
+        rows, columns = design.squares(np.ones(n), 2.0)
+        assert_matches(rows, np.sum(np.abs(dense) ** 2, axis=1), dtype)
+        assert_matches(columns, 1 / (rows + 2) @ np.abs(dense) ** 2, dtype)
         assert_matches(si.data_matrix(given, z, Identity()), definition(dense, z), dtype)
 
 

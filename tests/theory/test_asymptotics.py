@@ -10,7 +10,7 @@ from scipy.special import expit
 import specinit as si
 from specinit import models, preprocess, theory
 from specinit.models import PhaseRetrieval
-from specinit.preprocess import Clip, Identity, Subset, Truncate
+from specinit.preprocess import Clip, Identity, Truncate
 from specinit.theory import Asymptotics
 
 # Values from an independent computation at 40 digits.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .. import _native
 from .typing import Array
 
 KERNEL_DTYPES = tuple(np.dtype(code) for code in "fdFD")
@@ -113,7 +114,14 @@ def as_numeric(values: Any, name: str) -> Array:
     return array
 
 
+def peak(values: Array) -> float:
+    """The largest magnitude of any real or imaginary part in a contiguous array, or NaN."""
+    return _native.core.peak(values)
+
+
 def check_finite(values: Array, name: str, advice: str = "Drop or replace such entries.") -> None:
+    if values.dtype == np.float64 and values.flags.c_contiguous and peak(values) < math.inf:
+        return
     finite = np.isfinite(values)
     if not finite.all():
         where = np.argwhere(~finite)[0].tolist()

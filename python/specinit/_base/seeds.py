@@ -47,3 +47,8 @@ def stream_for(seed: Seed, purpose: Purpose) -> Stream:
 
 def generator_for(seed: Seed, purpose: Purpose) -> "np.random.Generator":
     return np.random.default_rng(seed_sequence(seed, purpose))
+
+
+def stream_from(rng: "np.random.Generator") -> Stream:
+    key, nonce = rng.bit_generator.random_raw(2).tolist()
+    return key, nonce

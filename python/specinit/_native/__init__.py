@@ -2,12 +2,32 @@
 
 import os
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
+
+
+def _load(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}._core")
+
+
+def _load_with_short_spins() -> ModuleType:
+    """Idle OpenMP threads spin for milliseconds by default, on cores that NumPy's threads need.
+
+    libgomp reads this setting once, as it loads, so the environment is put back afterwards.
+    """
+    if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
+        return _load("baseline")
+    os.environ["GOMP_SPINCOUNT"] = "2000"
+    try:
+        return _load("baseline")
+    finally:
+        del os.environ["GOMP_SPINCOUNT"]
+
 
 if TYPE_CHECKING:
     from . import _core as core
 else:
-    from .baseline import _core as core
+    core = _load_with_short_spins()
 
 SUPPORTED: list[str] = core.supported_instruction_sets()
 instruction_set: str
@@ -21,8 +41,7 @@ def select(name: str) -> None:
             f"SPECINIT_ISA is {name!r}, but this CPU runs only {', '.join(SUPPORTED)}. "
             "Choose one of those, or unset the variable."
         )
-    core = import_module(f"{__name__}.{name}._core")
-    instruction_set = name
+    core, instruction_set = _load(name), name
 
 
 select(os.environ.get("SPECINIT_ISA") or SUPPORTED[-1])

@@ -43,14 +43,8 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         raise ValueError(
             f"A has shape {A.shape}. Pass a matrix with one sensing vector in each row."
         )
-    if isinstance(A, np.ndarray):
-        return _from_array(A, at_least, progress)
 
     dtype = np.promote_types(working_dtype(A.dtype, "A"), at_least)
-    if isinstance(A, GaussianDesign):
-        if dtype == A.dtype:
-            return LazyDesign(A, progress)
-        return StreamedDesign(A, dtype, FROM_CONVERSION, progress)
     if is_sparse(A):
         return SparseDesign(A, dtype)
     if hasattr(A, "matvec"):
@@ -59,20 +53,19 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         from .cluster import DaskDesign
 
         return DaskDesign(A, dtype)
+    size = A.shape[0] * A.shape[1] * dtype.itemsize
+    if isinstance(A, np.ndarray):
+        mapped, array = isinstance(A, np.memmap), as_numeric(A, "A")
+        if mapped and size > memory_limit() / 2:
+            return StreamedDesign(array, dtype, FROM_DISK, progress, block_bytes=64 << 20)
+        if size <= STREAMED_BLOCK_BYTES or (array.dtype == dtype and array.flags.aligned):
+            return ArrayDesign(array, dtype, mapped)
+        return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
+    if 0 < size <= 1 << 20 and not progress:
+        return ArrayDesign(np.asarray(A[0 : A.shape[0]]), dtype)
+    if isinstance(A, GaussianDesign) and dtype == A.dtype:
+        return LazyDesign(A, progress)
     return StreamedDesign(A, dtype, FROM_DISK, progress)
-
-
-def _from_array(A: Any, at_least: DTypeLike, progress: bool | None) -> Design:
-    on_disk = isinstance(A, np.memmap) and A.nbytes > memory_limit() / 2
-    array = as_numeric(A, "A")
-    dtype = np.promote_types(working_dtype(array.dtype, "A"), at_least)
-    in_place = array.dtype == dtype and array.flags.aligned
-    if on_disk:
-        return StreamedDesign(array, dtype, FROM_DISK, progress, block_bytes=64 << 20)
-    if in_place or array.size * dtype.itemsize <= STREAMED_BLOCK_BYTES:
-        # Whoever maps a file wants it kept out of the process's own memory.
-        return ArrayDesign(array, dtype, may_copy=not isinstance(A, np.memmap))
-    return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
 
 
 def _unwrap(operator: Any) -> Any:

@@ -31,6 +31,14 @@ def multiply_add_time(dtype: np.dtype[Any]) -> float:
     return per_byte * dtype.itemsize * (2 if dtype.kind == "c" else 1)
 
 
+def evening_weights(row_squares: Array, floor: float) -> Array:
+    """1 / (row_squares + floor), or 1 for an infinite floor. Rows of zeros get no weight."""
+    live = row_squares != 0
+    if floor == math.inf:
+        return live.astype(float)
+    return np.divide(1, row_squares + floor, where=live, out=np.zeros(len(live)))
+
+
 class Design(ABC):
     """An m x n linear map. Blocks of b vectors are (b, n) arrays, and their images (m, b) arrays.
 
@@ -70,12 +78,11 @@ class Design(ABC):
         return row_map.apply(values[None], 0), self.adjoint(values)
 
     @abstractmethod
-    def row_squares(self, column_weights: Array) -> Array:
-        """sum_j |A_ij|^2 c_j, or an estimate of it."""
+    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
+        """sum_j |A_ij|^2 c_j for each row and sum_i w_i |A_ij|^2 for each column, or estimates.
 
-    @abstractmethod
-    def column_squares(self, row_weights: Array) -> Array:
-        """sum_i w_i |A_ij|^2, or an estimate of it."""
+        The w_i are those of `evening_weights`.
+        """
 
     def weighted_sum(self, weights: Array) -> Array:
         """A new array whose lower triangle is that of A^H diag(z) A. The rest of it is scratch."""
@@ -89,8 +96,4 @@ class Design(ABC):
 
     def rough(self, weights: Array | None = None) -> "Design | None":
         """The rows of nonzero weight, less precise but quicker to multiply by, if possible."""
-        return None
-
-    def dense(self) -> Array | None:
-        """The entries as an array, if they are at hand. For small matrices only."""
         return None

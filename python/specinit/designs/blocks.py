@@ -1,5 +1,6 @@
 """Designs that the kernel reads one block of rows at a time."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 
 # Nanoseconds for each byte of a row.
-FROM_MEMORY, FROM_GENERATOR, FROM_CONVERSION, FROM_DISK = 0.04, 0.09, 0.4, 2.0
+FROM_MEMORY, FROM_GENERATOR, FROM_CONVERSION, FROM_DISK = 0.04, 0.09, 0.4, 1.0
 STREAMED_BLOCK_BYTES = 16 << 20
+# Whoever streams a matrix wants it kept out of memory, so only a small one is ever copied.
+SMALL_COPY_BYTES = 32 << 20
 
 
 def dense_costs(n: int, dtype: np.dtype[Any], per_byte: float) -> Costs:
@@ -71,18 +74,32 @@ class BlockDesign(Design):
         )
         return add_up(tallies), add_up(outs)
 
-    def row_squares(self, column_weights: Array) -> Array:
-        parts = self.each(lambda block, _: block.squared().forward(column_weights[None])[:, 0])
-        return np.concatenate(list(parts))
-
-    def column_squares(self, row_weights: Array) -> Array:
-        return self.total(lambda block, rows: block.squared().adjoint(row_weights[rows, None])[0])
+    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
+        rows, columns = zip(
+            *self.each(lambda block, _: block.squares(column_weights, floor)), strict=True
+        )
+        return np.concatenate(rows), add_up(columns)
 
     def weighted_sum(self, weights: Array) -> Array:
         total = np.zeros((self.shape[1],) * 2, self.double)
         for _ in self.each(lambda block, rows: block.accumulate(weights[rows], total), weights):
             pass
         return total
+
+    def allow_copy(self, most_bytes: float) -> None:
+        """Offer a 16-bit copy as the rough design, if the matrix outgrows the fast caches."""
+        m, n = self.shape
+        size = m * n * (4 if self.dtype.kind == "c" else 2)
+        if n >= 64 and 1 << 19 <= size < min(most_bytes, memory_limit() / 8):
+            self.costs = replace(self.costs, rough_product=compact_costs(n, self.dtype).product)
+
+    def rough(self, weights: Array | None = None) -> Design | None:
+        if self.costs.rough_product >= 0.7 * self.costs.product:
+            return None
+        try:
+            return CompactDesign(self, weights)
+        except MemoryError:
+            return None
 
 
 class ResidentDesign(BlockDesign):
@@ -95,51 +112,24 @@ class ResidentDesign(BlockDesign):
     ) -> Iterable[Part]:
         return [task(self.block, slice(0, self.shape[0]))]
 
-    def allow_copy(self, most_bytes: float) -> None:
-        """Offer a 16-bit copy as the rough design, if the matrix outgrows the fast caches."""
-        m, n = self.shape
-        if n >= 64 and 1 << 19 <= m * n * in_single(self.dtype).itemsize / 2 < most_bytes:
-            self.costs = replace(self.costs, rough_product=compact_costs(n, self.dtype).product)
-
-    def rough(self, weights: Array | None = None) -> Design | None:
-        if self.costs.rough_product >= 0.7 * self.costs.product:
-            return None
-        try:
-            return CompactDesign(self, weights)
-        except MemoryError:
-            return None
-
 
 class ArrayDesign(ResidentDesign):
     def __init__(
-        self, array: Array, dtype: np.dtype[Any] | None = None, may_copy: bool = True
+        self, array: Array, dtype: np.dtype[Any] | None = None, mapped: bool = False
     ) -> None:
         m, n = array.shape
         super().__init__((m, n), array.dtype if dtype is None else dtype)
-        self.array, self.block = array, array_block(array, self.dtype)
-        by_rows = self.array.dtype != self.dtype or array.strides[1] == array.itemsize
+        self.block = array_block(array, self.dtype)
+        by_rows = array.dtype != self.dtype or array.strides[1] == array.itemsize
         self.costs = dense_costs(n, self.dtype, FROM_MEMORY * (1 if by_rows else 1.7))
-        self.allow_copy(memory_limit() / 8 if may_copy else 0)
-
-    def dense(self) -> Array:
-        return self.array
-
-
-class CompactDesign(ResidentDesign):
-    """A copy in 16-bit integers, with one scale for each row."""
-
-    def __init__(self, exact: ResidentDesign, weights: Array | None) -> None:
-        m, n = exact.shape
-        rows = m if weights is None else how_many(weights)
-        super().__init__((rows, n), in_single(exact.dtype))
-        self.block, self.costs = exact.block.compact(weights), compact_costs(n, exact.dtype)
+        self.allow_copy(SMALL_COPY_BYTES if mapped else math.inf)
 
 
 class SparseDesign(ResidentDesign):
     def __init__(self, matrix: Any, dtype: np.dtype[Any]) -> None:
         m, n = matrix.shape
         super().__init__((m, n), dtype)
-        self.matrix = rows = matrix.tocsr()
+        rows = matrix.tocsr()
         stored = int(rows.indptr[-1])
         self.block = _native.core.Block.from_csr(
             n,
@@ -151,8 +141,26 @@ class SparseDesign(ResidentDesign):
         pairs = min(parts * per_row**2, dense_costs(n, dtype, FROM_MEMORY).accumulate)
         self.costs = Costs(10 + 1.5 * parts * per_row, 10 + pairs, 2)
 
-    def dense(self) -> Array:
-        return self.matrix.toarray()
+
+class CompactDesign(BlockDesign):
+    """A copy of the rows of nonzero weight in 16-bit integers, with one scale for each row."""
+
+    def __init__(self, exact: BlockDesign, weights: Array | None) -> None:
+        def copy(block: "Block", rows: slice) -> tuple["Block", int]:
+            if weights is None:
+                return block.compact(None), rows.stop - rows.start
+            return block.compact(weights[rows]), how_many(weights[rows] != 0)
+
+        self._blocks, count = [], 0
+        for block, size in exact.each(copy, weights):
+            self._blocks.append((block, slice(count, count := count + size)))
+        super().__init__((count, exact.shape[1]), in_single(exact.dtype))
+        self.costs = compact_costs(exact.shape[1], exact.dtype)
+
+    def each(
+        self, task: Callable[["Block", slice], Part], weights: Array | None = None
+    ) -> Iterable[Part]:
+        return [task(*block) for block in self._blocks]
 
 
 class StreamedDesign(BlockDesign):
@@ -170,6 +178,7 @@ class StreamedDesign(BlockDesign):
         super().__init__((m, n), dtype)
         self.source, self.progress = source, progress
         self.costs = dense_costs(n, dtype, per_byte)
+        self.allow_copy(SMALL_COPY_BYTES)
         # Whole chunks, so that no compressed chunk is decoded twice, unless they are huge.
         chunk = (getattr(source, "chunks", None) or (1,))[0]
         chunk = min(chunk, max(1, 8 * block_bytes // (n * dtype.itemsize)))

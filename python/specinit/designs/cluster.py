@@ -47,7 +47,7 @@ class DaskDesign(Design):
         self.costs = replace(costs, accumulate=costs.accumulate + _NANOSECONDS_PER_SENT_BYTE * sent)
 
     def forward(self, vectors: Array) -> Array:
-        return np.concatenate(dask.compute(*self._tasks("forward", shared=vectors)))
+        return np.concatenate(dask.compute(*self._tasks("forward", None, vectors)))
 
     def adjoint(self, values: Array) -> Array:
         return _tree_sum(self._tasks("adjoint", values))
@@ -58,17 +58,15 @@ class DaskDesign(Design):
     def weighted_sum(self, weights: Array) -> Array:
         return _tree_sum(self._tasks("weighted_sum", weights))
 
-    def row_squares(self, column_weights: Array) -> Array:
-        return np.concatenate(dask.compute(*self._tasks("row_squares", shared=column_weights)))
+    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
+        rows, columns = zip(
+            *dask.compute(*self._tasks("squares", None, column_weights, floor)), strict=True
+        )
+        return np.concatenate(rows), np.sum(columns, axis=0)
 
-    def column_squares(self, row_weights: Array) -> Array:
-        return _tree_sum(self._tasks("column_squares", row_weights))
-
-    def _tasks(
-        self, method: str, by_row: Array | None = None, shared: Array | None = None
-    ) -> list[Any]:
+    def _tasks(self, method: str, by_row: Array | None, *shared: Any) -> list[Any]:
         """design.method(its rows of `by_row`, `shared`) for each block where those rows are not all zero."""
-        common = [] if shared is None else [dask.delayed(shared, traverse=False)]
+        common = [dask.delayed(argument, traverse=False) for argument in shared]
         blocks = [pair for pair in self._blocks if by_row is None or by_row[pair[1]].any()]
         task = dask.delayed(_on_worker)
         return [
@@ -77,10 +75,10 @@ class DaskDesign(Design):
         ]
 
 
-def _on_worker(method: str, block: Any, dtype: np.dtype[Any], *arguments: Array) -> Array:
+def _on_worker(method: str, block: Any, dtype: np.dtype[Any], *arguments: Any) -> Any:
     # Dask already runs one task on each of its threads.
     with kernel_threads(1):
-        return getattr(as_design(block, dtype), method)(*map(np.ascontiguousarray, arguments))
+        return getattr(as_design(block, dtype), method)(*arguments)
 
 
 def _tree_sum(parts: list[Any]) -> Array:

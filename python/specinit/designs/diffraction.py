@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._base.checks import as_numeric, check_finite, in_single, is_single, working_dtype
 from .._base.typing import Array
-from .base import Costs, Design
+from .base import Costs, Design, evening_weights
 from .blocks import add_up
 
 if TYPE_CHECKING:
@@ -122,12 +122,10 @@ class DiffractionDesign(Design):
         out = self._through_masks(vectors[0], apply)
         return tallies.sum(axis=0), out[None]
 
-    def row_squares(self, column_weights: Array) -> Array:
-        return np.repeat((self._squares * column_weights).mean(axis=1), self.shape[1])
-
-    def column_squares(self, row_weights: Array) -> Array:
-        per_mask = row_weights.reshape(len(self.masks), -1).mean(axis=1)
-        return np.einsum("l,lj->j", per_mask, self._squares)
+    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
+        per_mask = np.einsum("lj,j->l", self._squares, column_weights) / self.shape[1]
+        columns = np.einsum("l,lj->j", evening_weights(per_mask, floor), self._squares)
+        return np.repeat(per_mask, self.shape[1]), columns
 
     def rough(self, weights: Array | None = None) -> Design | None:
         sizes = np.sqrt(self._squares.max(axis=1))

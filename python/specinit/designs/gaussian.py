@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def draw(shape: tuple[int, ...], dtype: np.dtype[Any], stream: Stream, first: int = 0) -> Array:
     require_memory(
         math.prod(shape) * dtype.itemsize,
-        f"A {dtype} array of shape {shape}",
+        f"An array of shape {shape}",
         "A GaussianDesign (sample(..., lazy=True)) is never stored, and can be read in slices.",
     )
     out = np.empty(shape, dtype)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array
-from .base import Costs, Design
+from .base import Costs, Design, evening_weights
 from .gaussian import draw
 
 _FIRST_PROBES, _MOST_PROBES = 4, 48
@@ -36,13 +36,11 @@ class OperatorDesign(Design):
             ) from error
         return np.ascontiguousarray(products.T)
 
-    def row_squares(self, column_weights: Array) -> Array:
-        scales = np.sqrt(column_weights)
-        return self._probe(lambda probe: self.forward(probe * scales)[:, 0], self.shape[1])
-
-    def column_squares(self, row_weights: Array) -> Array:
-        scales = np.sqrt(row_weights)
-        return self._probe(lambda probe: self.adjoint((probe * scales).T)[0], self.shape[0])
+    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
+        (m, n), scales = self.shape, np.sqrt(column_weights)
+        rows = self._probe(lambda probe: self.forward(probe * scales)[:, 0], n)
+        roots = np.sqrt(evening_weights(rows, floor))
+        return rows, self._probe(lambda probe: self.adjoint((probe * roots).T)[0], m)
 
     def _probe(self, image_of: Callable[[Array], Array], size: int) -> Array:
         """The mean square of the images of random vectors, or its average if that is all they show."""

@@ -4,8 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .. import _native
 from .._base.checks import as_number, check_callable, evaluate
+from .._base.seeds import stream_from
 from .._base.typing import Array, Elementwise, Field
+from ..designs.gaussian import draw
 from .base import Model
 
 if TYPE_CHECKING:
@@ -130,7 +133,7 @@ class Binary(Model):
         return chance
 
     def draw(self, u: Array, rng: "np.random.Generator") -> Array:
-        return np.asarray(rng.random(u.shape) < self.probability(u), float)
+        return _native.core.bernoulli(self.probability(u), stream_from(rng)).reshape(u.shape)
 
     def _law(self) -> "Discrete":
         from .._limits.laws import Discrete
@@ -174,3 +177,18 @@ class Logistic(Binary):
         np.exp(np.minimum(odds_against, 700, out=odds_against), out=odds_against)
         odds_against += 1
         return np.reciprocal(odds_against, out=odds_against)
+
+    def projections_with(self, outcome: int, m: int, rng: "np.random.Generator") -> Array:
+        """u / norm for just those of m Gaussian rows that give this y, without drawing the rest.
+
+        Rejection from a tilted normal: sigmoid(w) <= exp(tilt w) for any tilt from 0 to 1.
+        """
+        sign = 1 if outcome else -1
+        bias = sign * self.bias
+        tilt = min(max(-bias / self.norm**2, 0), 1)
+        proposals = rng.binomial(m, math.exp(tilt * bias + (tilt * self.norm) ** 2 / 2))
+        s = draw((proposals,), np.dtype(float), stream_from(rng)) + tilt * self.norm
+        w = self.norm * s + bias
+        with np.errstate(over="ignore"):
+            acceptance = 1 / (np.exp(tilt * w) + np.exp((tilt - 1) * w))
+        return sign * s.compress(_native.core.bernoulli(acceptance, stream_from(rng)) != 0)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._base.alerts import AmbiguityWarning, warn
 from .._base.checks import as_count, as_ratios, check_callable, check_choice, check_elementwise
-from .._base.memory import memory_limit, require_memory
+from .._base.memory import keep_freed_memory, memory_limit, require_memory
 from .._base.progress import Progress
 from .._base.seeds import seed_sequence
 from .._base.threads import kernel_threads
@@ -142,7 +142,11 @@ def _run_here(
 
 
 def _run_on(
-    executor: Executor, experiment: Experiment, tasks: list[Task], threads: int, stop: Any
+    executor: Executor,
+    experiment: Experiment,
+    tasks: list[Task],
+    threads: int,
+    stop: threading.Event | None,
 ) -> Iterator[tuple[Task, Outcomes]]:
     futures = {}
     try:
@@ -155,7 +159,10 @@ def _run_on(
             future.cancel()
 
 
-def _run_task(experiment: Experiment, task: Task, threads: int, stop: Any) -> Outcomes:
+def _run_task(
+    experiment: Experiment, task: Task, threads: int, stop: threading.Event | None
+) -> Outcomes:
     _, m, numbers = task
+    keep_freed_memory()
     with kernel_threads(threads, stop):
         return [experiment.run(m, number) for number in numbers]

@@ -7,12 +7,12 @@ import numpy as np
 
 from .. import _native
 from .._base.alerts import ConvergenceWarning, warn
-from .._base.checks import how_many, in_single
+from .._base.checks import how_many, in_single, peak
 from .._base.seeds import Purpose, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
 from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
 from ..designs.gaussian import draw
-from ..models import Model
+from ..models import Logistic, Model
 from ..spectral.eigen import EigenSolver
 from ..spectral.estimation import top_of_design
 from ..spectral.matrix import weights_for
@@ -58,6 +58,12 @@ class Experiment:
     ) -> tuple[Array, Array]:
         """The projections s and weights z of the rows whose weight is not zero."""
         model, parts = self.model, []
+        if type(model) is Logistic:
+            weights = weights_for(np.array([0.0, 1.0]), self.T)
+            if how_many(weights) == 1:
+                outcome = int(weights[1] != 0)
+                s = model.projections_with(outcome, m, rng)
+                return s, np.full(len(s), weights[outcome])
         for first in range(0, m, _ROWS_AT_ONCE):
             s = draw((min(_ROWS_AT_ONCE, m - first),), model._dtype, stream, first)
             z = weights_for(model._measure(model.norm * s, rng), self.T)
@@ -93,8 +99,8 @@ class Experiment:
 
 def _suits_single_precision(z: Array) -> bool:
     """A few huge weights would drown the rest in rounding error. Small trials gain nothing."""
-    sizes = np.abs(z)
-    return len(z) > 500 and sizes.max() < 100 * sizes.mean() and -z.min() < 1e3 * abs(z.max())
+    largest = peak(z)
+    return len(z) > 500 and largest < min(100 * np.abs(z).sum() / len(z), 1e3 * abs(z.max()))
 
 
 class TrialDesign(ResidentDesign):

@@ -10,12 +10,16 @@ from .._base.checks import (
     as_count,
     as_kernel_dtype,
     as_measurements,
+    as_numeric,
     check_callable,
     check_elementwise,
     in_double,
+    peak,
+    working_dtype,
 )
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import as_design
+from ..designs.adapt import is_sparse
 from ..preprocess import Preprocessor
 from .eigen import EigenSolver, Estimate
 from .matrix import check_usable, mirrored, require_matrix_memory, weighted_sum, weights_for
@@ -54,9 +58,12 @@ class Accumulator:
 
     def update(self, A: Any, y: ArrayLike) -> Self:
         """Add a batch of rows. If this fails or is interrupted, nothing is added."""
-        design = as_design(A, self.dtype)
-        self._check_fits(design.shape[1], design.dtype, "A")
-        y = as_measurements(y, design.measurement_shape)
+        A = as_numeric(A, "A") if isinstance(A, list) or hasattr(A, "iloc") else A
+        design, rows = None, self._small_batch(A)
+        if rows is None:
+            design = as_design(A, self.dtype)
+            self._check_fits(design.shape[1], design.dtype, "A")
+        y = as_measurements(y, design.measurement_shape if design else A.shape[:1])
         if len(y) == 0:
             return self
         weights = weights_for(y, self.T)
@@ -65,13 +72,14 @@ class Accumulator:
             check_elementwise(self.T, seen)
             self._seen = seen
 
-        rows = design.dense() if len(y) < len(self._waiting_weights) else None
-        if rows is None or not self._cannot_overflow(rows, weights):
-            return self._add(weighted_sum(design, weights, copies=2), len(y), bool(weights.any()))
+        heaviest = peak(weights)
+        if rows is None or heaviest > 1e200:
+            total = weighted_sum(design or as_design(rows), weights, copies=2)
+            return self._add(total, len(y), heaviest > 0)
         with self._lock:
             if self._waiting + len(y) > len(self._waiting_weights):
                 self._flush()
-            end, weighted = self._waiting + len(y), self._weighted or bool(weights.any())
+            end, weighted = self._waiting + len(y), self._weighted or heaviest > 0
             self._waiting_rows[self._waiting : end] = rows
             self._waiting_weights[self._waiting : end] = weights
             self._waiting, self._count, self._weighted = end, self._count + len(y), weighted
@@ -127,9 +135,19 @@ class Accumulator:
         self._waiting_weights, self._waiting = np.empty(room), 0
         self._lock = threading.Lock()
 
-    def _cannot_overflow(self, rows: Array, weights: Array) -> bool:
-        """False for NaN too. Such rows are summed at once, so that any error is their own."""
-        return float(np.abs(rows).max()) < 1e15 and float(np.abs(weights).max()) < 1e200
+    def _small_batch(self, A: Any) -> Array | None:
+        """The rows, if they may wait. Doubtful ones may not, so that any error is their own."""
+        shape = getattr(A, "shape", ())
+        if len(shape) != 2 or shape[1] != self.n or not shape[0] < len(self._waiting_weights):
+            return None
+        rows = A.toarray() if is_sparse(A) else A
+        if type(rows) is not np.ndarray or not np.can_cast(rows.dtype, self.dtype, "same_kind"):
+            return None
+        rows = np.ascontiguousarray(
+            rows, np.promote_types(working_dtype(rows.dtype, "A"), self.dtype)
+        )
+        # Far from 1, the waiting rows' precision could overflow or lose them.
+        return rows if 1e-15 < peak(rows) < 1e15 else None
 
     def _flush(self) -> None:
         if self._waiting:

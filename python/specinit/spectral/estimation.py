@@ -82,7 +82,7 @@ def top_of_design(
 
     size = n * n * design.double.itemsize
     formed_cost = costs.accumulate + 1.5 * size / active
-    may_form = eigen.solver == "auto" and size < memory_limit() / 8
+    may_form = eigen.solver == "auto" and (size < 1e6 or size < memory_limit() / 8)
     modest = size <= min(256 << 20, max(32 << 20, m * n * design.dtype.itemsize / 4))
     limit, spent = eigen.max_passes, 0
     if not (may_form and (n <= 32 or (modest and formed_cost <= free_cost))):

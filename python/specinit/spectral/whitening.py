@@ -36,7 +36,7 @@ def whitening_for(design: Design) -> Whitening:
 
     m, n = design.shape
     if design.orthogonal_columns:
-        squares = design.column_squares(np.ones(m))
+        squares = design.squares(np.ones(n), np.inf)[1]
         if not squares.all():
             raise _dependent_columns(design)
         return diagonal_whitening(np.sqrt(m / squares))

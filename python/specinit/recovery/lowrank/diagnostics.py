@@ -74,7 +74,7 @@ def rip_constant(
         return value
 
     # A matrix aligned with one A_i is what breaks the property for phase retrieval.
-    lengths = design.row_squares(np.ones(design.shape[1]))
+    lengths = design.squares(np.ones(design.shape[1]), np.inf)[0]
     if not np.isfinite(lengths).all():
         raise non_finite_design()
     longest = design.adjoint(np.eye(m, 1, -int(lengths.argmax()))).reshape(shape)

@@ -18,6 +18,7 @@ from ..._base.checks import (
 from ..._base.seeds import Purpose, stream_for
 from ..._base.typing import Array, Seed
 from ...designs import Design
+from ...designs.base import evening_weights
 from ...designs.blocks import ArrayDesign
 from ...designs.gaussian import draw
 from ..outcome import Monitor
@@ -112,14 +113,12 @@ def _isometric_weights(
     design: Design, stacking: Stacking, balance: bool, stream: tuple[int, int]
 ) -> Array:
     """Weights w with sum w <A_i, M>^2 near |M|^2. With `balance`, every row counts alike."""
-    rows = design.row_squares(np.ones(design.shape[1]))
+    rows = design.squares(np.ones(design.shape[1]), math.inf)[0]
     if not np.isfinite(rows).all():
         raise non_finite_design()
     if not rows.any():
         raise ValueError("A is zero, so y says nothing about the matrix. Check A.")
-    weights = np.divide(
-        1, rows if balance else rows.mean(), where=rows > 0, out=np.zeros(len(rows))
-    )
+    weights = evening_weights(rows, 0 if balance else math.inf)
     probes = draw((4, *stacking.shape), np.dtype(float), stream)
     probes = (probes + probes.transpose(0, 2, 1) if stacking.symmetric else probes).reshape(4, -1)
     gain = np.sum(weights[:, None] * design.forward(probes) ** 2) / np.sum(probes**2)

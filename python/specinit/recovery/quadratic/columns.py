@@ -18,7 +18,7 @@ from ...spectral.whitening import Whitening, diagonal_whitening
 from .problem import Problem
 
 # Up to this n, C is formed and diagonalised when it is needed.
-MOST_FACTORED = 3000
+MOST_FACTORED = 2000
 
 
 @dataclass(frozen=True)

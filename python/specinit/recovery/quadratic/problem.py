@@ -11,6 +11,7 @@ from ... import _native
 from ..._base.checks import how_many, in_single, is_single, non_finite_design
 from ..._base.typing import Array
 from ...designs import Design
+from ...designs.base import evening_weights
 
 if TYPE_CHECKING:
     from ..._native._core import RowMap
@@ -46,24 +47,23 @@ class Problem:
     def _find_scales(self, balance: bool) -> None:
         """Row weights w that even out the rows, and the diagonal of A^H diag(w) A."""
         design = self.design
-        column_weights = np.ones(design.shape[1])
-        for _ in range(4):
-            rows = design.row_squares(column_weights)
-            if not np.isfinite(rows).all():
-                raise non_finite_design()
-            live = rows > 0
-            if not live.any():
-                raise ValueError("A is zero, so y says nothing about the signal. Check A.")
-            if not balance:
-                rows = live * rows.mean()
-            self.weights = np.divide(1, rows + self._noise_floor(rows), where=live, out=0 * rows)
-            self.curvature = design.column_squares(self.weights)
-            seen = self.curvature > 0
-            levels = (self.curvature * column_weights)[seen]
-            if not balance or design.orthogonal_columns or levels.max() < 4 * levels.mean():
+        column_weights, floor = np.ones(design.shape[1]), 0.0 if balance else math.inf
+        rows, columns = design.squares(column_weights, floor)
+        if not np.isfinite(rows).all():
+            raise non_finite_design()
+        if not rows.any():
+            raise ValueError("A is zero, so y says nothing about the signal. Check A.")
+        seen = columns > 0
+        for _ in range(3 if balance and not design.orthogonal_columns else 0):
+            levels = (columns * column_weights)[seen]
+            if levels.max() < 4 * levels.mean():
                 break
             # A few long columns decided the rows' lengths, so those are taken again.
-            column_weights = np.divide(1, self.curvature, where=seen, out=0 * self.curvature)
+            column_weights = evening_weights(columns, 0)
+            rows, columns = design.squares(column_weights, floor)
+        if balance and (floor := self._noise_floor(rows)):
+            rows, columns = design.squares(column_weights, floor)
+        self.weights, self.curvature = evening_weights(rows, floor), columns
         self.even_columns = bool(self.curvature.max() < 1e3 * self.curvature[seen].min())
 
     def _noise_floor(self, rows: Array) -> float:

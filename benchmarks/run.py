@@ -1,0 +1,64 @@
+"""Times specinit beside its opponents, checks the answers, and prints Markdown tables.
+
+python benchmarks/run.py                     every section
+python benchmarks/run.py matrix estimate     some of them
+"""
+
+import argparse
+import importlib
+import os
+
+SECTIONS = {
+    "sampling": "spectral",
+    "matrix": "spectral",
+    "estimate": "spectral",
+    "power": "spectral",
+    "streaming": "spectral",
+    "alternating": "spectral",
+    "limits": "machine",
+    "inputs": "breadth",
+    "growth": "breadth",
+    "memory": "scale",
+    "cluster": "scale",
+    "curves": "prediction",
+    "trials": "prediction",
+    "phase": "phase",
+    "thresholds": "phase",
+    "noise": "phase",
+    "completion": "low_rank",
+    "sparsest": "low_rank",
+    "ratings": "low_rank",
+    "sensing": "low_rank",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
+    parser.add_argument("--ratings", help="the ratings.csv of MovieLens ml-latest-small")
+    parser.add_argument(
+        "--avx2", action="store_true", help="AVX2 for us, Haswell kernels for NumPy"
+    )
+    parser.add_argument("--threads", help="for both sides")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - SECTIONS.keys():
+        parser.error(f"no such section: {', '.join(unknown)}")
+
+    # These must be settled before NumPy loads. Left set, the first two can halve its speed.
+    os.environ.pop("OPENBLAS_CORETYPE", None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+    if options.avx2:
+        os.environ.update(SPECINIT_ISA="avx2", OPENBLAS_CORETYPE="Haswell")
+    if options.threads:
+        os.environ.update(OMP_NUM_THREADS=options.threads, OPENBLAS_NUM_THREADS=options.threads)
+
+    importlib.import_module("specinit").show_config()
+    for name in options.sections or SECTIONS:
+        section = getattr(importlib.import_module(SECTIONS[name]), name)
+        section(options.ratings) if name == "ratings" else section()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+#include "dense/design.hpp"
+#include "simd/vec.hpp"
+
+namespace specinit {
+
+template <class Real>
+double peak_of(const Real* values, Index count) {
+  // Without their signs, floats order as their bits do, and NaN lies above infinity.
+  using Signed = std::make_signed_t<Bits<Real>>;
+  Signed top = 0;
+  for (Index i = 0; i < count; ++i) {
+    Signed bits;
+    std::memcpy(&bits, values + i, sizeof bits);
+    top = std::max<Signed>(top, bits & (~Bits<Real>(0) >> 1));
+  }
+  Real peak;
+  std::memcpy(&peak, &top, sizeof peak);
+  return peak;
+}
+
+template double peak_of(const float*, Index);
+template double peak_of(const double*, Index);
+
+}  // namespace specinit

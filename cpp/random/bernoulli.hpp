@@ -1,0 +1,10 @@
+#pragma once
+
+#include "random/normal.hpp"
+
+namespace specinit {
+
+// out[i] is 1 with probability chances[i], and otherwise 0.
+void draw_bernoulli(Stream stream, Index count, const double* chances, double* out);
+
+}  // namespace specinit
