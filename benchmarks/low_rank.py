@@ -140,7 +140,8 @@ from low_rank import completion_problem
 observed = completion_problem({n}, 10, {entries / (10 * (2 * n - 10))}, 1, seed=0).observed
 si.matrix_completion(np.ones((3, 3)), 1)
 """
-        call = "found = si.matrix_completion(observed, 10); assert found.status == 'solved'; units = found.iterations"
+        call = "found = si.matrix_completion(observed, 10); units = found.iterations"
+        call += "; assert found.status == 'solved'"
         seconds, _, rise = measure_in_child(setup, call)
         row(
             f"{n} x {n}, {entries} entries",

@@ -8,9 +8,9 @@ import runpy
 
 import matplotlib.pyplot as plt
 import pytest
-from support import ROOT
 
 import specinit
+from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")

@@ -1,4 +1,4 @@
-"""The fastest completion and the most frugal sensing known in NumPy. Each yields U and V per step."""
+"""The fastest completion and the most frugal sensing known in NumPy. Each yields its factors."""
 
 from collections.abc import Iterator
 from typing import Any

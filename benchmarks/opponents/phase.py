@@ -1,4 +1,4 @@
-"""The fastest phase retrieval known in NumPy: a spectral start, then L-BFGS on two amplitude losses."""
+"""The fastest phase retrieval known in NumPy: a spectral start, then L-BFGS on amplitudes."""
 
 from collections import deque
 from typing import Any

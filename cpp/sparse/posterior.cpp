@@ -66,8 +66,9 @@ void gather_group(const Lines& lines, Index top, int rank, const double* table, 
 void factorise(Lanes* a, int rank) {
   for (int i = 0; i < rank; ++i) {
     Lanes* row = a + triangle(i);
-    // A pivot lost in rounding belongs to a direction that the line's entries do not determine.
-    const Lanes least = row[i] * 1e-14 + 1e-300;
+    // A ridge just above rounding error holds directions that the line's entries do not determine.
+    const Lanes least = row[i] * 1e-13 + 1e-300;
+    row[i] += least;
     for (int j = 0; j <= i; ++j) {
       const Lanes* upper = a + triangle(j);
       Lanes rest = row[j];

@@ -5,7 +5,7 @@ from . import __version__, _native
 
 
 def show_config() -> None:
-    """Print the version, the instruction set, the threads, and the BLAS that NumPy and SciPy use."""
+    """Print the version, the instruction set, the threads, and NumPy's and SciPy's BLAS."""
     import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that it is listed)
     from threadpoolctl import threadpool_info
 

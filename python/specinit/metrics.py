@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._base.checks import as_numeric, check_finite
+from ._base.checks import as_numeric, check_finite, in_double
 from ._base.typing import Array
 
 
@@ -18,7 +18,7 @@ def _pair(first: Any, second: Any, names: tuple[str, str]) -> tuple[Array, Array
         )
     check_finite(a, names[0])
     check_finite(b, names[1])
-    dtype = np.result_type(a, b, np.float64)
+    dtype = in_double(np.result_type(a, b))
     return a.astype(dtype).reshape(b.shape), b.astype(dtype)
 
 

@@ -54,6 +54,8 @@ def eigenvalues(
     _draw(ax, source, alpha, lambda values: values.lambda1, r"$\lambda_1$")
     _draw(ax, source, alpha, lambda values: values.lambda2, r"$\lambda_2$", marker="s", mark=False)
     if inset:
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, high + (high - low) * _room_for_inset(ax))
         small = gap(source, alpha=alpha, ax=ax.inset_axes((0.55, 0.56, 0.42, 0.4)))
         small.set_xlabel(r"$\alpha$", labelpad=0, fontsize="small")
         small.set_ylabel(r"$\lambda_1 - \lambda_2$", labelpad=1, fontsize="small")
@@ -84,8 +86,14 @@ def critical_ratio(
 ) -> Axes:
     """The first critical ratio of family(t) against t, with a dot at the lowest."""
     thresholds = as_real(t, "t").ravel()
-    limits = (Asymptotics(model, family(value)) for value in thresholds.tolist())
-    ratios = np.array([np.append(limit.critical_ratios, np.nan)[0] for limit in limits])
+    ratios, refusals = np.full(len(thresholds), np.nan), []
+    for at, value in enumerate(thresholds.tolist()):
+        try:
+            ratios[at] = np.append(Asymptotics(model, family(value)).critical_ratios, np.nan)[0]
+        except ValueError as refusal:  # such as a threshold that leaves no weight
+            refusals.append(refusal)
+    if len(refusals) == len(thresholds) > 0:
+        raise refusals[-1]
     ax = _axes(ax, "threshold $t$", r"critical ratio $\alpha_c$")
     (line,) = ax.plot(thresholds, ratios, label=label or getattr(family, "__name__", None))
     if np.isfinite(ratios).any():
@@ -129,6 +137,14 @@ def convergence(result: Outcome, *, label: str | None = None, ax: Axes | None = 
         np.arange(1, len(result.history) + 1), np.maximum(result.history, 1e-17), label=label
     )
     return _with_legend(ax)
+
+
+def _room_for_inset(ax: Axes) -> float:
+    """By what share the y axis must grow for the right half of every line to clear the inset."""
+    (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
+    points = np.concatenate([line.get_xydata() for line in ax.lines if line.get_linestyle() != ":"])
+    covered = points[points[:, 0] > left + 0.4 * (right - left), 1]
+    return max(0.0, float(np.nanmax(covered, initial=low) - low) / (high - low) / 0.42 - 1)
 
 
 def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -175,7 +191,7 @@ def _draw(
 
 
 def _ratios_to_draw(source: object, limit: Asymptotics, alpha: ArrayLike | None) -> Array:
-    """A fine grid that includes both sides of each transition, so that corners and jumps are sharp."""
+    """A fine grid with both sides of each transition, so that corners and jumps are sharp."""
     critical = limit.critical_ratios
     if alpha is not None:
         span = as_ratios(alpha)

@@ -46,7 +46,7 @@ class _Thresholded(Preprocessor):
     t: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "t", as_number(self.t, "t", finite=False))
+        object.__setattr__(self, "t", as_number(self.t, "t"))
 
 
 class Truncate(_Thresholded):

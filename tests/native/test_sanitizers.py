@@ -2,9 +2,8 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from support import ROOT
-
 from specinit import _native
+from support import ROOT
 
 FLAGS = {"baseline": [], "avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
 

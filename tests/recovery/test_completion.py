@@ -201,3 +201,27 @@ def test_any_small_problem_gets_a_finite_and_honest_answer(seed):
     assert np.isfinite(found.to_dense()).all()
     assert found.residual == pytest.approx(misfit, abs=1e-9)
     assert (found.status == "solved") <= (misfit <= 1e-8)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_rows_of_very_uneven_size(symmetric, seed):
+    rng = np.random.default_rng(seed)
+    U, V = rng.normal(size=(2, 100, 3)) * rng.lognormal(size=(2, 100, 1))
+    M = U @ (U if symmetric else V).T
+    observed = np.where(rng.random(M.shape) < 0.5, M, nan)
+    assert assert_recovers(observed, M, [None, 8][seed % 2], symmetric=symmetric).rank == 3
+
+
+@pytest.mark.parametrize("linked", [np.equal, np.not_equal])
+def test_unlinked_symmetric_blocks_are_each_solved(linked):
+    M, half = problem((80, 80), 3, 1, symmetric=True)[1], np.arange(80) < 40
+    seen = linked.outer(half, half)
+    with pytest.warns(si.AmbiguityWarning, match="unlinked"):
+        found = si.matrix_completion(np.where(seen, M, nan), 3, symmetric=True)
+    assert found.to_dense()[seen] == pytest.approx(M[seen], abs=1e-6)
+
+
+@pytest.mark.parametrize(("n", "rank", "share"), [(30, 20, 1), (100, 40, 0.8)])
+def test_a_high_rank_is_not_taken_for_noise(n, rank, share):
+    assert_recovers(*problem((n, n), rank, share), rank)

@@ -175,7 +175,7 @@ def test_callback_start_and_limit():
     assert len(seen) == found.iterations
     assert si.distance(seen[-1], x) < 1e-5 < si.distance(seen[0], x)
     assert si.phase_retrieval(A, y, x0=x).iterations == 1
-    for options in ({"max_iterations": 3}, {"callback": lambda x: True}):
+    for options in ({"max_iterations": 3}, {"callback": lambda x: np.any(x)}):
         with pytest.warns(si.ConvergenceWarning):
             assert si.phase_retrieval(A, y, **options).status == "unfinished"
 
@@ -269,3 +269,20 @@ def test_quadratic_sensing_with_too_high_a_rank():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         si.phase_retrieval(*problem()[:2], **options)
+
+
+@fields
+def test_noise_in_short_rows_is_not_amplified(field):
+    A, _, x = problem(field, 8)
+    rng = np.random.default_rng(0)
+    nearly_dead = A * np.r_[np.full(5, 1e-12), np.full(795, 10)][:, None]
+    uneven = 10 * A * np.exp(3 * rng.normal(size=(800, 1)))
+    for B, background in [(nearly_dead, 1), (uneven, 0)]:
+        counts = rng.poisson(np.abs(B @ x) ** 2 + background)
+        assert si.distance(si.phase_retrieval(B, counts).x, x) < 0.05
+
+
+def test_repeated_rows_do_not_count_as_more_measurements():
+    A, y, _ = problem("real", 1)
+    with pytest.warns(si.AmbiguityWarning, match="100 distinct"):
+        si.phase_retrieval(np.tile(A, (6, 1)), np.tile(y, 6))

@@ -108,3 +108,8 @@ def test_several_threads_may_share_one():
         list(pool.map(lambda part: total.update(A[part], z[part]), parts))
     assert total.count == 5 * 3001
     assert_matches(total.matrix(), definition(A, z))
+
+
+def test_accumulators_with_the_optimal_T_merge():
+    total = si.Accumulator(23, si.preprocess.optimal(si.models.PhaseRetrieval())).update(A, z * z)
+    assert total.merge(pickle.loads(pickle.dumps(total))).count == 6002

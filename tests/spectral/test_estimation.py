@@ -60,7 +60,7 @@ def test_ties_are_reported(solver):
     twins = np.kron(np.eye(2), rng.normal(size=(900, 220)))
     for A, z in [
         (twins, np.ones(1800)),
-        (opaque(np.eye(90)), np.ones(90)),
+        (opaque(twins), np.ones(1800)),
         (twins[:50], -np.ones(50)),
     ]:
         with pytest.warns(si.AmbiguityWarning):
@@ -158,3 +158,14 @@ def test_bad_options_are_named(options, message):
 def test_all_weights_zero_is_an_error():
     with pytest.raises(ValueError, match="zero for all 3 measurements"):
         si.estimate(np.eye(3), [4, 5, 6], preprocess.Truncate(3))
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_single_precision_data_with_hugely_negative_weights(seed):
+    A, y, _ = si.sample(models.PhaseRetrieval(), 500, 1500, seed=seed, dtype="float32")
+    z = 1 - 1 / y.astype(float)
+    expected = np.linalg.eigh(definition(A, z))[1][:, -1]
+    total = si.Accumulator(500, Identity(), dtype="float32").update(A[:300], z[:300])
+    for found in (si.estimate(A, z, Identity()), total.update(A[300:], z[300:]).estimate()):
+        assert found.vector.dtype == "float32"
+        assert si.distance(found.vector, expected) < 1e-3

@@ -3,9 +3,9 @@ import importlib.util
 from pathlib import Path
 
 import pytest
-from support import run_python
 
 import specinit
+from support import run_python
 
 # A module may import from its own layer's package, and from any layer before it.
 LAYERS = [
@@ -39,7 +39,8 @@ def test_importing_loads_only_numpy():
     import sys, numpy
     before = set(sys.modules)
     import specinit
-    print(*(name for name in set(sys.modules) - before if name.split(".")[0] not in sys.stdlib_module_names))
+    new = set(sys.modules) - before
+    print(*(name for name in new if name.split(".")[0] not in sys.stdlib_module_names))
     """
     loaded = run_python(script).split()
     assert {name.split(".")[0] for name in loaded} <= {"specinit", "numpy"}

@@ -1,6 +1,7 @@
 """Interrupts, memory caps and leaks, each in a process of its own."""
 
 import pytest
+
 from support import run_python
 
 SETUP = """
@@ -21,7 +22,7 @@ ENDLESS_CALLS = [
     "si.sample(model, 10**6, 10**6, lazy=True)",
     "si.simulate(model, T, n=200_000, alpha=3, trials=5000)",
     "si.simulate(model, T, n=500_000, alpha=3, method='explicit')",
-    "si.matrix_completion(np.random.default_rng(0).random((1500, 1500)), 300, max_iterations=10**9)",
+    "si.matrix_completion(np.random.default_rng(0).random((1500, 1500)), 300)",
     f"total.update({WIDE})",
 ]
 

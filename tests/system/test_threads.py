@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_matches, assert_top_eigenpairs, definition, run_python
 from threadpoolctl import threadpool_limits
 
 import specinit as si
 from specinit import _native
 from specinit.preprocess import Clip
+from support import assert_matches, assert_top_eigenpairs, definition, run_python
 
 A, y, x = si.sample(si.models.PhaseRetrieval(), 700, 3000, seed=0)
 

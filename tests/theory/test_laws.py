@@ -168,3 +168,20 @@ def test_tune_at_a_ratio_beats_a_grid(model, family):
 
     best = rho(theory.tune(model, family, alpha=5))
     assert best >= max(rho(family(t * model.norm**2)) for t in np.arange(0.5, 12, 0.75)) - 1e-9
+
+
+def test_a_subclass_does_not_inherit_the_law_that_it_replaces():
+    class Disguised(models.Poisson):
+        discrete, support = False, (-np.inf, np.inf)
+        draw, density = Noisy.draw, Noisy.density
+
+    class Amplitudes(PhaseRetrieval):
+        def link(self, u):
+            return np.abs(u)
+
+    assert theory.weak_threshold(Disguised()) == pytest.approx(0.541644, rel=1e-5)
+    found, expected = (
+        theory.Asymptotics(Amplitudes(), Subset(2)),
+        theory.Asymptotics(PhaseRetrieval(), Subset(4)),
+    )
+    assert found.critical_ratios == pytest.approx(expected.critical_ratios)

@@ -29,15 +29,15 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def as_number(value: Any, name: str, *, above: float = -math.inf, finite: bool = True) -> float:
+def as_number(value: Any, name: str, *, above: float = -math.inf) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} is {value!r}. Pass a real number.")
     number = float(value)
-    if math.isnan(number) or (finite and math.isinf(number)) or number <= above > -math.inf:
+    if not above < number < math.inf:
         bound = f" above {above:g}" if above > -math.inf else ""
-        raise ValueError(f"{name} is {number}. Pass a {'finite ' * finite}number{bound}.")
+        raise ValueError(f"{name} is {number}. Pass a finite number{bound}.")
     return number
 
 
@@ -92,10 +92,17 @@ def is_single(dtype: np.dtype[Any]) -> bool:
     return dtype.char in "fF"
 
 
+def with_masks(values: Any) -> Any:
+    """np.asarray would drop the masks of a list of masked rows."""
+    masked = isinstance(values, list | tuple) and any(hasattr(row, "filled") for row in values[:1])
+    return np.ma.array(values) if masked else values
+
+
 def as_numeric(values: Any, name: str) -> Array:
     """A plain array of numbers, without a copy where there is one already."""
     if type(values) is np.ndarray and values.dtype.kind in "biufc":
         return values
+    values = with_masks(values)
     if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
         raise ValueError(
             f"{name} has masked entries, which have no meaning here. Drop or fill them first."
@@ -117,6 +124,11 @@ def as_numeric(values: Any, name: str) -> Array:
 def peak(values: Array) -> float:
     """The largest magnitude of any real or imaginary part in a contiguous array, or NaN."""
     return _native.core.peak(values)
+
+
+def suits_single_precision(weights: Array) -> bool:
+    """Hugely negative weights would drown the top of the spectrum in their rounding error."""
+    return not 0 < 1e3 * weights.max() < -weights.min()
 
 
 def check_finite(values: Array, name: str, advice: str = "Drop or replace such entries.") -> None:

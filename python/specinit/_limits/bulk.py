@@ -23,7 +23,9 @@ def bulk_density(atoms: Atoms, alpha: float, x: Array) -> Array:
             offset = offset / 4
             root = _newton(z, p, alpha, points + 1j * offset, root)
         found = -(alpha / root - at_zero / (points + 1j * offset)).imag / np.pi
-        density[at : at + step] = np.where(found * width > 1e-8, found, 0)
+        # So near to the atom, what is left of it after subtraction would pass for density.
+        clear = (np.abs(points) > 1e-5 * width) | (at_zero == 0)
+        density[at : at + step] = np.where(clear & (found * width > 1e-7), found, 0)
     return density
 
 
@@ -36,7 +38,7 @@ def _newton(z: Array, p: Array, alpha: float, target: Array, root: Array) -> Arr
         step = miss / (1 / alpha - (c * c) @ p)
         # Never more than nine tenths of the way to the real axis.
         root[moving] = now - step * (0.9 * now.imag / np.maximum(step.imag, 0.9 * now.imag))
-        moving = moving[np.abs(miss) > 0.05 * target[moving].imag + 1e-14 * np.abs(now) / alpha]
+        moving = moving[np.abs(miss) > 1e-3 * target[moving].imag + 1e-14 * np.abs(now) / alpha]
         if len(moving) == 0:
             break
     return root

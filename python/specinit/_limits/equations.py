@@ -64,7 +64,7 @@ class Equations:
         if self.atoms.tau == 0:
             bulk[edge == self.grid[0]] = 0  # D has a null space
         rows = self.table(spike)
-        apart = (spike > edge) & (rows[A] > rows[B])
+        apart = ((spike > edge) | (spike == self.grid[-1])) & (rows[A] > rows[B])
         top = np.where(apart, np.maximum(bulk, self.eigenvalue_at(spike) * rows[MEAN_V]), bulk)
         return np.where(apart, self.alignment(rows), 0), top, bulk
 

@@ -158,6 +158,11 @@ class Deterministic(Continuous):
         flat = y.ravel()
         if len(self._flats.y) and self._flats.p.sum() > 1 - 1e-9:
             return self._flats.mean_square(y)
+        if len(self.projection.directions) > 2:
+            raise ValueError(
+                "The best T is not available for a noiseless link that depends on the phase of a "
+                "complex u. Give the model some noise, or make the link a function of abs(u)."
+            )
         # A measurement beyond the range of the panels is taken for the nearest one within it.
         levels = self.resolved.values[0]
         index, t, slope = self._preimages(np.clip(flat, levels.min(), levels.max()))

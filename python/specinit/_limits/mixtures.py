@@ -102,7 +102,7 @@ def from_density(
     if not abs(total - 1) < 1e-5:
         raise ValueError(
             f"The model's density(y, u) integrates to {total:.6g} over y, not to 1. Check that it "
-            "matches draw(u, rng), and set `support` or `discrete = True` on the class if they apply."
+            "matches draw(u, rng), and set `support` or `discrete` on the class if they apply."
         )
     return law
 

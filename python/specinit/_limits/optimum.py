@@ -34,6 +34,10 @@ def lowest_threshold(atoms: Atoms) -> float:
 def shallowest_floor(atoms: Atoms) -> float:
     """The highest floor that costs almost no rho. Deeper ones slow the eigen-solver."""
     alpha = lowest_threshold(atoms) * np.array([1.05, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 100])
+    # Merging atoms whose E[v | y] agree to 1% changes rho by far less than the allowed loss.
+    rounded = 1 - np.exp(np.round(np.log(np.maximum(1 - atoms.z, 1e-8)), 2))
+    if len(atoms.z) > 5000:
+        atoms = Atoms.merged(rounded, atoms.p, atoms.q, atoms.tau)
     wanted = (1 - _ALLOWED_LOSS) * Equations(atoms).predict(alpha)[0]
     low, high = 0, len(_FLOORS) - 1
     while low < high:

@@ -37,7 +37,7 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         return DiffractionDesign(A.masks, np.promote_types(A.dtype, at_least))
     if hasattr(A, "matvec"):
         A = _unwrap(A)
-    elif not (isinstance(getattr(A, "dtype", None), np.dtype) and hasattr(A, "shape")):
+    elif not (isinstance(getattr(A, "dtype", None), np.dtype) and A.dtype.kind in "biufc"):
         A = as_numeric(A, "A")
     if len(A.shape) != 2 or A.shape[1] == 0:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Dask arrays. The kernel runs on the workers, one task for each block of rows, and A stays there."""
+"""Dask arrays. The kernel runs on the workers, one task for each block of rows."""
 
 from dataclasses import replace
 from functools import reduce
@@ -65,7 +65,7 @@ class DaskDesign(Design):
         return np.concatenate(rows), np.sum(columns, axis=0)
 
     def _tasks(self, method: str, by_row: Array | None, *shared: Any) -> list[Any]:
-        """design.method(its rows of `by_row`, `shared`) for each block where those rows are not all zero."""
+        """design.method(its rows of `by_row`, `shared`) for each block where those are not 0."""
         common = [dask.delayed(argument, traverse=False) for argument in shared]
         blocks = [pair for pair in self._blocks if by_row is None or by_row[pair[1]].any()]
         task = dask.delayed(_on_worker)

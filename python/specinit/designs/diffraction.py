@@ -73,7 +73,7 @@ class CodedDiffraction:
 
 
 class DiffractionDesign(Design):
-    """Each thread takes whole masks, from masking to unmasking, while the pattern is in its cache."""
+    """Each thread takes whole masks, from masking to unmasking, while they are in its cache."""
 
     on_kernel_threads = False
     orthogonal_columns = True

@@ -88,9 +88,10 @@ class GaussianDesign:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
-            if len(key) != 2 or (np.ndim(key[0]) and np.ndim(key[1])):
+            if len(key) > 2 or sum(np.ndim(index) > 0 for index in key) > 1:
                 raise IndexError("Index a GaussianDesign by rows, or by rows and then columns.")
-            return self[key[0]][..., key[1]]
+            return self[key[0]][(..., *key[1:])]
+        key = slice(None) if key is Ellipsis else key
         m, n = self.shape
         rows: Any = range(m)
         if isinstance(key, slice):

@@ -43,7 +43,7 @@ class OperatorDesign(Design):
         return rows, self._probe(lambda probe: self.adjoint((probe * roots).T)[0], m)
 
     def _probe(self, image_of: Callable[[Array], Array], size: int) -> Array:
-        """The mean square of the images of random vectors, or its average if that is all they show."""
+        """The mean square of the images of random vectors, or its average if it is level."""
         stream, total = stream_for(0, Purpose.START), np.zeros(1)
         for count in range(1, _MOST_PROBES + 1):
             total = (

@@ -37,6 +37,12 @@ class Model(ABC):
     support: tuple[float, float] = (-math.inf, math.inf)
     """`density` is called only with y in this range."""
 
+    def __init_subclass__(cls) -> None:
+        # A parent's shortcuts describe the parent's law, not one that replaces it.
+        if {"draw", "density"} & vars(cls).keys():
+            for shortcut in {"_law", "_fit_norm", "_expectation"} - vars(cls).keys():
+                setattr(cls, shortcut, getattr(Model, shortcut))
+
     def __init__(self, *, norm: float = 1.0, field: Field = "real") -> None:
         check_choice(field, "field", ("real", "complex"))
         self.norm, self.field = as_number(norm, "norm", above=0), field

@@ -76,16 +76,19 @@ class PhaseRetrieval(SingleIndex):
         from .._limits.laws import Intensity
         from .._limits.projection import Projection
 
+        if type(self).link is not PhaseRetrieval.link:
+            return super()._noiseless_law()
         return Intensity(intensity, Projection(self.norm, self.field, np.ones(1)))
 
     def _fit_norm(self, y: Array) -> float:
-        return _root_mean(y)
+        return _root_mean(y) if type(self).link is PhaseRetrieval.link else super()._fit_norm(y)
 
 
 class Poisson(Model):
     """y ~ Poisson(|u|^2): photon counts, with norm**2 photons in an average measurement."""
 
     discrete = True
+    support = (0, math.inf)
 
     def draw(self, u: Array, rng: "np.random.Generator") -> Array:
         return np.asarray(rng.poisson(intensity(u)), float)
@@ -96,7 +99,7 @@ class Poisson(Model):
         mean, shape = self.norm**2, 0.5 if self.field == "real" else 1.0
         if mean > MOST_MEAN_COUNT:
             raise ValueError(
-                f"The theory sums over all counts, and takes a norm**2 of up to {MOST_MEAN_COUNT:g}, "
+                f"The theory sums over all counts, and takes norm**2 up to {MOST_MEAN_COUNT:g}, "
                 f"not {mean:g}. PhaseRetrieval is the limit of so many photons."
             )
         # A Gamma mixture of Poisson laws is negative binomial.

@@ -67,6 +67,6 @@ def match_moments(
         if other < best + _AS_GOOD < ridge:
             raise ValueError(
                 f"y does not determine the norm: {np.exp(log_norm):.3g} and "
-                f"{np.exp(other_log_norm):.3g} explain it equally well. Pass a norm known otherwise."
+                f"{np.exp(other_log_norm):.3g} explain it equally well. Pass a known norm."
             )
     return float(np.exp(log_norm))

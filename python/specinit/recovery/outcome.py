@@ -70,7 +70,8 @@ class Monitor:
         self.history.append(residual)
         self._progress.advance()
         try:
-            self.exhausted = self._callback is not None and self._callback(estimate()) is True
+            answer = self._callback and self._callback(estimate())
+            self.exhausted = answer is True or answer is np.True_
         except StopIteration:
             self.exhausted = True
         self.exhausted |= len(self.history) >= self._limit

@@ -103,7 +103,7 @@ def simulate(
 
     if undefined := np.count_nonzero(np.isnan(results[0])):
         warn(
-            f"In {undefined} of {results[0].size} trials the top eigenvalue of D is a repeated zero, "
+            f"In {undefined} of {results[0].size} trials the top eigenvalue is a repeated zero, "
             "so rho is NaN. Use more measurements, or a T with positive values.",
             AmbiguityWarning,
         )

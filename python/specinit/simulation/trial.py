@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _native
 from .._base.alerts import ConvergenceWarning, warn
-from .._base.checks import how_many, in_single, peak
+from .._base.checks import how_many, in_single, peak, suits_single_precision
 from .._base.seeds import Purpose, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
 from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
@@ -75,7 +75,7 @@ class Experiment:
     def _reduced(self, s: Array, z: Array, count: int, stream: Stream) -> tuple[float, list[float]]:
         try:
             return _native.core.reduced_trial(
-                self.n, s, z, count, _suits_single_precision(z), stream, self.most_bytes
+                self.n, s, z, count, _runs_in_single(z), stream, self.most_bytes
             )
         except MemoryError:
             raise MemoryError(
@@ -86,7 +86,7 @@ class Experiment:
     def _explicit(
         self, s: Array, z: Array, count: int, stream: Stream
     ) -> tuple[float, list[float]]:
-        design = TrialDesign(s, self.n, _suits_single_precision(z), stream, self.most_bytes)
+        design = TrialDesign(s, self.n, _runs_in_single(z), stream, self.most_bytes)
         eigen = EigenSolver(self.n, design.dtype, count)
         found = top_of_design(design, z, eigen, len(z))
         if not found.converged:
@@ -97,10 +97,9 @@ class Experiment:
         return abs(found.vectors[0, 0]) ** 2, (found.values * len(z)).tolist()
 
 
-def _suits_single_precision(z: Array) -> bool:
+def _runs_in_single(z: Array) -> bool:
     """A few huge weights would drown the rest in rounding error. Small trials gain nothing."""
-    largest = peak(z)
-    return len(z) > 500 and largest < min(100 * np.abs(z).sum() / len(z), 1e3 * abs(z.max()))
+    return len(z) > 500 and peak(z) < 100 * np.abs(z).sum() / len(z) and suits_single_precision(z)
 
 
 class TrialDesign(ResidentDesign):

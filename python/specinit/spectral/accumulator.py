@@ -14,11 +14,13 @@ from .._base.checks import (
     check_callable,
     check_elementwise,
     in_double,
+    is_single,
     peak,
+    suits_single_precision,
     working_dtype,
 )
 from .._base.typing import Array, Elementwise, Seed
-from ..designs import as_design
+from ..designs import Design, as_design
 from ..designs.adapt import is_sparse
 from ..preprocess import Preprocessor
 from .eigen import EigenSolver, Estimate
@@ -43,7 +45,7 @@ class Accumulator:
         self.n, self.T, self.dtype = as_count(n, "n"), T, as_kernel_dtype(dtype)
         require_matrix_memory(self.n, self.dtype, copies=2)
         self._total = np.zeros((self.n, self.n), in_double(self.dtype))
-        self._count, self._weighted = 0, False
+        self._count, self._weighted, self._precision = 0, False, self.dtype
         # A few measurements, on which two functions T can be compared.
         self._seen: Array = np.empty(0)
         self._prepare()
@@ -67,15 +69,14 @@ class Accumulator:
         if len(y) == 0:
             return self
         weights = weights_for(y, self.T)
-        if len(self._seen) < 2:
-            seen = np.append(self._seen, y[:: max(1, len(y) // 32)])
+        if len(self._seen) < 2 and self._count < 1000:
+            seen = np.r_[self._seen, y[:: max(1, len(y) // 32)], y.min(), y.max()]
             check_elementwise(self.T, seen)
-            self._seen = seen
+            self._seen = np.unique(seen)
 
         heaviest = peak(weights)
         if rows is None or heaviest > 1e200:
-            total = weighted_sum(design or as_design(rows), weights, copies=2)
-            return self._add(total, len(y), heaviest > 0)
+            return self._add(self._sum(A, weights, design), len(y), heaviest > 0)
         with self._lock:
             if self._waiting + len(y) > len(self._waiting_weights):
                 self._flush()
@@ -97,6 +98,8 @@ class Accumulator:
             )
         state = other.__getstate__()
         self._seen = max(self._seen, other._seen, key=len)
+        if not is_single(other._precision) and is_single(other.dtype):
+            self._precision = in_double(self.dtype)
         total = state["_total"].astype(self._total.dtype)
         return self._add(total, state["_count"], state["_weighted"])
 
@@ -113,15 +116,17 @@ class Accumulator:
         max_passes: int | None = None,
         seed: Seed = 0,
     ) -> Estimate:
-        """The top eigenpairs of D so far. The options are those of `specinit.estimate`."""
+        """The top eigenpairs of D so far. These options are as in `specinit.estimate`."""
         eigen = EigenSolver(self.n, self.dtype, k, solver, tol, max_passes, seed)
         check_usable(self._count, self._weighted)
-        return eigen.report(eigen.run_on_matrix(self._matrix(self._total.dtype), eigen.max_passes))
+        matrix = self._matrix(self._total.dtype)
+        eigen.computed_in(self._precision)
+        return eigen.report(eigen.run_on_matrix(matrix, eigen.max_passes))
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             self._flush()
-            names = "n", "T", "dtype", "_total", "_count", "_weighted", "_seen"
+            names = "n", "T", "dtype", "_total", "_count", "_weighted", "_precision", "_seen"
             return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -137,7 +142,7 @@ class Accumulator:
 
     def _small_batch(self, A: Any) -> Array | None:
         """The rows, if they may wait. Doubtful ones may not, so that any error is their own."""
-        shape = getattr(A, "shape", ())
+        shape: Any = getattr(A, "shape", ())
         if len(shape) != 2 or shape[1] != self.n or not shape[0] < len(self._waiting_weights):
             return None
         rows = A.toarray() if is_sparse(A) else A
@@ -149,10 +154,16 @@ class Accumulator:
         # Far from 1, the waiting rows' precision could overflow or lose them.
         return rows if 1e-15 < peak(rows) < 1e15 else None
 
+    def _sum(self, A: Any, weights: Array, design: Design | None = None) -> Array:
+        if not suits_single_precision(weights):
+            self._precision, design = in_double(self.dtype), None
+        return weighted_sum(design or as_design(A, self._precision), weights, copies=2)
+
     def _flush(self) -> None:
         if self._waiting:
-            rows = as_design(self._waiting_rows[: self._waiting])
-            total = weighted_sum(rows, self._waiting_weights[: self._waiting])
+            total = self._sum(
+                self._waiting_rows[: self._waiting], self._waiting_weights[: self._waiting]
+            )
             total += self._total
             self._total, self._waiting = total, 0
 
@@ -187,8 +198,9 @@ class Accumulator:
             )
 
     def _has_same_weights(self, other: "Accumulator") -> bool:
-        if isinstance(self.T, Preprocessor) and isinstance(other.T, Preprocessor):
-            return self.T == other.T
+        built_in = isinstance(self.T, Preprocessor) and isinstance(other.T, Preprocessor)
+        if built_in and repr(self.T) != repr(other.T):
+            return False
         # Equal functions need not be one object after pickling.
         seen = np.append(self._seen, other._seen)
         return (

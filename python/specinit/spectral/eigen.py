@@ -42,7 +42,7 @@ class Estimate:
 
 @dataclass
 class Eigenpairs:
-    """What a solver found. There is one pair more than k where n allows; its value is a lower bound."""
+    """What a solver found. Where n allows, one extra pair bounds the next value from below."""
 
     values: Array
     vectors: Array  # one in each row
@@ -65,9 +65,9 @@ class Product:
     def on(
         cls, design: Design, apply: Callable[[Array], Array], block: int | None = None
     ) -> "Product":
-        """An operator that costs one pass over `design`."""
+        """An operator that costs one pass over `design`. A block of 1 would hide a tie."""
         work = design.costs.product * design.shape[0]
-        return cls(apply, work, block or design.costs.block, design.on_kernel_threads)
+        return cls(apply, work, block or max(2, design.costs.block), design.on_kernel_threads)
 
 
 class EigenSolver:
@@ -90,15 +90,21 @@ class EigenSolver:
         require_memory(
             n * (self.k + 2) * 100, f"Finding {k} eigenvectors of length {n}", "Lower k."
         )
-        single = is_single(dtype)
-        self.default_tol = 1e-4 if single else 1e-6
+        self.default_tol = 1e-4 if is_single(dtype) else 1e-6
         self.tol = self.default_tol if tol is None else as_number(tol, "tol", above=0)
         self.max_passes = None if max_passes is None else as_count(max_passes, "max_passes")
         self.stream = stream_for(seed, Purpose.START)
-        # The relative error of one product, with room for that of many restarts.
-        self.rounding = (
-            2.0**-23 * (3 + math.sqrt(n) / 16) if single else 2.0**-48 * math.sqrt(n + 4)
-        )
+        self.computed_in(dtype)
+
+    def computed_in(self, dtype: np.dtype[Any]) -> None:
+        """Set the relative error of one product, with room for that of many restarts."""
+        root = math.sqrt(self.n + 4)
+        self.rounding = 2.0**-23 * (3 + root / 16) if is_single(dtype) else 2.0**-48 * root
+
+    def is_blurred(self, found: Eigenpairs) -> bool:
+        """Whether rounding error, and not the tolerance, limits a wanted eigenvalue."""
+        least = np.abs(found.values[: self.k]).min()
+        return bool(self.rounding * found.norm > max(self.tol, self.default_tol) * least)
 
     def run(
         self,
@@ -110,7 +116,6 @@ class EigenSolver:
     ) -> Eigenpairs:
         """Solve for a stored double-precision matrix, or for an operator."""
         core = _native.core
-        # A block wider than one vector is what reveals a repeated eigenvalue.
         block, work, threads = 2, 0.0, 0
         if isinstance(source, Product):
             block, work = source.block, source.work
@@ -168,7 +173,7 @@ class EigenSolver:
         elif tied:
             warn(
                 f"The top eigenvalue of D, {values[0]:.6g}, is repeated, so the direction returned "
-                "is arbitrary within its eigenspace. More measurements or another T may break the tie.",
+                "is arbitrary within its eigenspace. More data or another T may break the tie.",
                 AmbiguityWarning,
             )
         vectors = _fix_phases(found.vectors[: self.k]).astype(self.dtype, copy=False).T

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_measurements, how_many
+from .._base.checks import as_measurements, how_many, is_single
 from .._base.memory import memory_limit
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import Design, as_design
@@ -58,6 +58,11 @@ def estimate(
         design = as_design(A, np.float64, progress)
         whitening = whitening_for(design)
     found = top_of_design(design, weights, eigen, active, whitening)
+    if is_single(eigen.dtype) and found.converged and eigen.is_blurred(found):
+        # D is far larger than its top eigenvalues, which single precision cannot then resolve.
+        design = as_design(A, np.float64, progress)
+        eigen.computed_in(design.dtype)
+        found = top_of_design(design, weights, eigen, active, whitening)
     # With no positive weight, the null space that too few rows leave is the top eigenspace.
     return eigen.report(found, known_tie=active + 1 < design.shape[1] and weights.max() <= 0)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._base.checks import how_many
 from ..._base.typing import Array
 from ..outcome import Monitor
 from .factors import degrees_of_freedom
@@ -41,10 +42,11 @@ class Completion:
         ceiling = min(*observed.shape, 2 * observed.count // sum(observed.shape) + _SPARES)
         self.most = ceiling if rank is None else min(rank, ceiling)
         self.widest = min(self.most + _SPARES, ceiling)
-        plausible = rank is not None and observed.count > 1.25 * degrees_of_freedom(
-            observed.shape, rank, False
+        freedom = math.inf if rank is None else degrees_of_freedom(observed.shape, rank, False)
+        self.plausible = observed.count >= freedom
+        self.first_width = (
+            self.widest if self.plausible else min(_FIRST_GUESS + _SPARES, self.widest)
         )
-        self.first_width = self.widest if plausible else min(_FIRST_GUESS + _SPARES, self.widest)
 
     def run(self) -> Beliefs:
         beliefs = self._explore(with_offsets=False)
@@ -55,7 +57,7 @@ class Completion:
         explored = (
             beliefs.fork() if not self._done(beliefs) and self._may_be_exact(beliefs) else None
         )
-        beliefs = self._commit(beliefs)
+        beliefs = self._at_a_lower_rank(self._commit(beliefs))
         if self._exact(beliefs):
             return self._simplest(beliefs)
         if explored is not None and (forced := self._force_exact(explored)):
@@ -101,7 +103,9 @@ class Completion:
             30 * self.monitor.tol * math.sqrt(math.prod(self.observed.shape)) / beliefs.edge
         )
         share = max(_CLEAR, negligible) if self._exact(beliefs) else _FADED
-        return max(1, min(beliefs.count_above(share), self.most))
+        # Rounding the data, as to single precision, leaves structure that is no component.
+        floor = 0 if self._exact(beliefs) else 1e-6 * beliefs.strengths[0] / beliefs.edge
+        return max(1, min(beliefs.count_above(max(share, floor)), self.most))
 
     def _settle(self, beliefs: Beliefs, generous: bool, check_spikes: bool = True) -> Beliefs:
         """Sweep until the data are fitted or the fit stops changing."""
@@ -125,7 +129,7 @@ class Completion:
         return beliefs
 
     def _without_spikes(self, beliefs: Beliefs, generous: bool) -> tuple[Beliefs, bool]:
-        """A spare can latch on to a few lines and fit them wrongly. If so, the rest fit as well alone."""
+        """A spare can latch on to a few lines and fit them wrongly. Then the rest fit alone."""
         real = beliefs.strengths > _CLEAR * beliefs.edge
         spikes = beliefs.spikes() & real
         if not spikes.any() or not (real & ~spikes).any():
@@ -148,11 +152,11 @@ class Completion:
         self.monitor.record(beliefs.residual, lambda: self.show(beliefs))
 
     def _may_be_exact(self, beliefs: Beliefs) -> bool:
-        """Tiny problems, sparse ones and thin lines can hold the noise level up on noiseless data."""
+        """Tiny problems, sparse ones and thin lines can make noiseless data look noisy."""
         observed, rank = self.observed, min(self.most, beliefs.rank)
-        doubtful = observed.surplus(rank) < 3 or observed.has_thin_lines(rank)
+        doubtful = observed.surplus(rank) < 3 or observed.lacking(rank) > 0
         unexplained = beliefs.noise / max(float(observed.by_row.values.var()), 1e-30)
-        return observed.count < _TINY or (doubtful and unexplained < 0.25)
+        return observed.count < _TINY or (doubtful and (unexplained < 0.25 or self.plausible))
 
     def _force_exact(self, beliefs: Beliefs) -> Beliefs | None:
         """Force the noise level down, and see whether the misfit follows it."""
@@ -170,29 +174,36 @@ class Completion:
                 misfits = []
         return None
 
+    def _at_a_lower_rank(self, beliefs: Beliefs) -> Beliefs:
+        """Where lines differ widely in size, true and false components are all spikes.
+
+        Spares that are dropped in time cannot latch on, so each lower rank is tried afresh.
+        """
+        if beliefs.noise > 0.01 or self.monitor.exhausted:
+            return beliefs
+        for rank in range(max(1, how_many(~beliefs.spikes())), beliefs.rank):
+            fewer = Completion(self.observed, rank, self.monitor, self.show, self.seed)
+            found = fewer._commit(fewer._explore(beliefs.extra > 0))
+            if self._exact(found) or found.expected_error < beliefs.expected_error:
+                return found
+        return beliefs
+
     def _simplest(self, beliefs: Beliefs) -> Beliefs:
         """With few entries to spare, a false component can be part of an exact fit."""
         tiny = self.observed.count < _TINY
         while beliefs.rank > 1 and (tiny or self.observed.surplus(beliefs.rank) < 3):
             trial = beliefs.fork()
             trial.resize(beliefs.rank - 1)
-            trial.noise = max(
-                trial.noise, beliefs.strengths[-1] ** 2 / math.prod(self.observed.shape)
-            )
+            trial.noise = beliefs.strengths[-1] ** 2 / math.prod(self.observed.shape)
             trial = self._settle(trial, generous=True)
-            found = trial if self._exact(trial) else self._force_exact(trial) if tiny else None
-            if found is None and beliefs.spikes().any():
-                fewer = Completion(
-                    self.observed, beliefs.rank - 1, self.monitor, self.show, self.seed
-                )
-                found = fewer._commit(fewer._explore(beliefs.extra > 0))
-            if found is None or not self._exact(found):
+            exact = trial if self._exact(trial) else self._force_exact(trial) if tiny else None
+            if exact is None:
                 break
-            beliefs = found
+            beliefs = exact
         return beliefs
 
     def _offsets_show(self) -> bool:
-        """Whether the means of the rows or of the columns are larger than chance would make them."""
+        """Whether the means of the rows or of the columns are too large for chance."""
 
         def excess(sums: Array, counts: Array) -> float:
             return float((np.mean(sums * sums / counts) - 1) * math.sqrt(len(counts) / 2))

@@ -87,7 +87,7 @@ def matrix_completion(
             )
 
     if symmetric and left.shape[1]:
-        left = right = positive_part(left, right, left.shape[1])
+        left = right = _symmetric_factor(data, left, right)
     else:
         left, right, values = balanced(left, right)
         left, right = (factor[:, values > 1e-12].copy("C") for factor in (left, right))
@@ -108,6 +108,19 @@ def matrix_completion(
     return LowRank(
         *outcome, found, *show(left, right), row_offsets + mean * data.unit, column_offsets
     )
+
+
+def _symmetric_factor(data: Observed, left: Array, right: Array) -> Array:
+    """X with X X^T near left right^T. Unlinked blocks have coordinates of their own."""
+    row_blocks, column_blocks = data.blocks
+    # A block that links one set of lines only to another is listed twice. Either copy fits it.
+    factor = np.where((row_blocks <= column_blocks)[:, None], left, right)
+    order = np.argsort(row_blocks, kind="stable")
+    for lines in np.split(order, np.flatnonzero(np.diff(row_blocks[order])) + 1):
+        if row_blocks[lines[0]] == column_blocks[lines[0]]:
+            part = positive_part(left[lines], right[lines], left.shape[1])
+            factor[lines] = np.pad(part, ((0, 0), (0, left.shape[1] - part.shape[1])))
+    return np.ascontiguousarray(factor[:, factor.any(axis=0)])
 
 
 def _in_full(data: Observed, axis: int, values: Array) -> Array:

@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base.checks import as_count, as_numeric, check_finite, in_double, non_finite_design
+from ..._base.checks import (
+    as_count,
+    as_numeric,
+    check_finite,
+    in_double,
+    is_single,
+    non_finite_design,
+)
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
 from .measurements import sensing_design
@@ -19,10 +26,11 @@ def incoherence(U: ArrayLike) -> float:
     if factor.ndim not in (1, 2) or not factor.any():
         raise ValueError(f"U has shape {factor.shape} or is zero. Pass a nonzero n x r factor.")
     check_finite(factor, "U")
+    rounding = 1e-6 if is_single(factor.dtype) else 1e-12
     factor = factor.reshape(len(factor), -1).astype(in_double(factor.dtype))
     peaks = np.abs(factor).max(axis=0)
     basis, values, _ = np.linalg.svd(factor[:, peaks > 0] / peaks[peaks > 0], full_matrices=False)
-    basis = basis[:, values > 1e-12 * values[0]]
+    basis = basis[:, values > rounding * values[0]]
     return float(np.max(np.sum(np.abs(basis) ** 2, axis=1)) * len(basis) / basis.shape[1])
 
 

@@ -49,7 +49,7 @@ def balanced(left: Array, right: Array) -> tuple[Array, Array, Array]:
 
 
 def positive_part(left: Array, right: Array, rank: int) -> Array:
-    """X such that X X^T is the positive semidefinite matrix of this rank nearest to left right^T."""
+    """X of this rank such that X X^T is nearest to left right^T."""
     count = left.shape[1]
     basis, mix = np.linalg.qr(np.c_[left, right])
     core = mix[:, :count] @ mix[:, count:].T
@@ -66,7 +66,7 @@ def degrees_of_freedom(shape: tuple[int, int], rank: int, symmetric: bool) -> in
 def spectral_factors(
     matrix: Design, rank: int, symmetric: bool, passes: int, seed: int = 0
 ) -> tuple[Array, Array]:
-    """Balanced factors of the best approximation of this rank, positive semidefinite if symmetric."""
+    """Balanced factors of the best approximation of this rank, semidefinite if symmetric."""
     apply: Callable[[Array], Array] = partial(matrix.product, np.ones(matrix.shape[0]))
     if symmetric:
         apply = lambda block: np.ascontiguousarray(matrix.forward(block).T)  # noqa: E731

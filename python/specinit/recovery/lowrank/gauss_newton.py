@@ -1,7 +1,7 @@
 """Gauss-Newton for matrix sensing, along a ridge that vanishes with the residual.
 
-A component of singular value s takes the share edge / (s + edge) of the ridge. Strong components are
-then not biased, and weak ones enter only once they stand above the residual.
+A component of singular value s takes the share edge / (s + edge) of the ridge. Strong components
+are then not biased, and weak ones enter only once they stand above the residual.
 """
 
 import math

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _native
 from ..._base.alerts import name_some
-from ..._base.checks import as_indices, as_real, as_shape
+from ..._base.checks import as_indices, as_real, as_shape, with_masks
 from ..._base.memory import require_memory
 from ..._base.typing import Array
 from ...designs.adapt import is_sparse
@@ -41,8 +41,13 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
         if stated is None:
             raise ValueError("observed is (values, (rows, cols)), so pass shape=(n1, n2) too.")
         found = stated
+    elif _is_flat_triple(observed):
+        raise ValueError(
+            "observed looks like (rows, cols, values). Pass (values, (rows, cols)) with shape=, "
+            "or an array if it is a matrix of three rows."
+        )
     else:
-        given = _with_nan(observed)
+        given = _with_nan(with_masks(observed))
         if given.ndim != 2:
             raise ValueError(
                 f"observed has shape {given.shape}. Pass a matrix with NaN where entries are "
@@ -88,6 +93,15 @@ def _is_triplet(observed: Any) -> bool:
         and len(observed[1]) == 2
         and np.ndim(next(iter(observed[1]))) > 0
     )
+
+
+def _is_flat_triple(observed: Any) -> bool:
+    kinds = (
+        [np.asarray(part).dtype.kind for part in observed[:4]]
+        if isinstance(observed, tuple)
+        else []
+    )
+    return len(kinds) == 3 and hasattr(observed[0], "shape") and sum(k in "iu" for k in kinds) >= 2
 
 
 def _with_nan(values: Any) -> Array:
@@ -215,15 +229,14 @@ class Observed:
         """The matrix with these values at the observed positions, in row order."""
         return SparseDesign(self.by_row.matrix(values), np.dtype(float))
 
+    def lacking(self, rank: int) -> int:
+        """How many entries the lines that have fewer than `rank` lack in all."""
+        sides = self.by_row, self.by_column
+        return int(sum(np.maximum(rank - side.counts, 0).sum() for side in sides))
+
     def surplus(self, rank: int) -> float:
         """Entries for each degree of freedom. A line with too few entries only has that many."""
-        lacking = sum(
-            np.maximum(rank - side.counts, 0).sum() for side in (self.by_row, self.by_column)
-        )
-        return float(self.count / max(1, degrees_of_freedom(self.shape, rank, False) - lacking))
-
-    def has_thin_lines(self, rank: int) -> bool:
-        return bool(min(self.by_row.counts.min(), self.by_column.counts.min()) < rank)
+        return self.count / max(1, degrees_of_freedom(self.shape, rank, False) - self.lacking(rank))
 
     def ambiguity(self, rank: int) -> str | None:
         """Each necessary test for uniqueness that fails at this rank, in words."""
@@ -253,22 +266,25 @@ class Observed:
             faults.append(blocks)
         return "; ".join(faults) + ". Predictions there are guesses." if faults else None
 
-    def _unlinked_blocks(self) -> str | None:
+    @cached_property
+    def blocks(self) -> tuple[Array, Array]:
+        """A label for each row and each column. Lines that entries link have the same one."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
         (n1, n2), side = self.shape, self.by_row
         starts = np.pad(side.starts, (0, n2), "edge")
         graph = csr_array((side.values, side.partners + n1, starts), (n1 + n2,) * 2)
-        count, labels = connected_components(graph, directed=False)
-        if count == 1:
+        labels = connected_components(graph, directed=False)[1]
+        return labels[:n1], labels[n1:]
+
+    def _unlinked_blocks(self) -> str | None:
+        sizes = np.bincount(np.concatenate(self.blocks))
+        if len(sizes) == 1:
             return None
-        smallest = np.bincount(labels).argmin()
-        rows, columns = (
-            self.live_rows[labels[:n1] == smallest],
-            self.live_columns[labels[n1:] == smallest],
-        )
+        rows = self.live_rows[self.blocks[0] == sizes.argmin()]
+        columns = self.live_columns[self.blocks[1] == sizes.argmin()]
         return (
-            f"the entries form {count} unlinked blocks, and nothing links the one of "
+            f"the entries form {len(sizes)} unlinked blocks, and nothing links the one of "
             f"{name_some('row', rows)} and {name_some('column', columns)} to the rest"
         )

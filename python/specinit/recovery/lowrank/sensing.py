@@ -9,6 +9,7 @@ from ..._base.checks import (
     as_count,
     as_measurements,
     as_number,
+    as_numeric,
     as_real,
     check_choice,
     check_finite,
@@ -72,7 +73,8 @@ def matrix_sensing(
     step = 1 / 3 if step is None else as_number(step, "step", above=0)
     design, shape = sensing_design(A, shape, symmetric, progress)
     rank, stacking = min(as_count(rank, "rank"), *shape), Stacking(shape, symmetric)
-    tol = (1e-5 if is_single(design.dtype) else 1e-8) if tol is None else tol
+    single = is_single(design.dtype) or is_single(as_numeric(y, "y").dtype)
+    tol = (1e-5 if single else 1e-8) if tol is None else tol
     monitor = Monitor("matrix_sensing", tol, max_iterations, callback, progress)
     stream = stream_for(seed, Purpose.START)
     weights = _isometric_weights(design, stacking, method == "auto", stream)
@@ -135,6 +137,8 @@ def _given_start(x0: Any, stacking: Stacking, rank: int) -> Array:
         )
     Z = np.concatenate(parts)
     check_finite(Z, "x0")
+    if not Z.any():
+        raise ValueError("x0 is zero, where the gradient vanishes. Pass another start, or none.")
     return Z
 
 

@@ -149,7 +149,7 @@ class Beliefs:
         return means, determined
 
     def spikes(self) -> Array:
-        """Which components live on a handful of lines, as one does that merely absorbs their errors."""
+        """Which components live on a handful of lines, as those do that absorb their errors."""
         spiky = np.zeros(self.rank, bool)
         for factor in self.factors()[:2]:
             squares = factor**2 / self.strengths

@@ -42,7 +42,7 @@ def phase_retrieval(
     Args:
         A: Anything that `estimate` takes. A real A means a real signal.
         y: The intensities. Noise, negative values and photon counts need no options.
-        method: "auto", or "wirtinger_flow" for plain gradient descent from the plain spectral start.
+        method: "auto", or "wirtinger_flow" for the lecture's start and gradient descent.
         real: Whether the signal is real although A is complex.
         x0: A start, in place of the spectral one.
         tol: The residual that counts as solved: 1e-7 in double precision, 1e-5 in single.

@@ -12,6 +12,7 @@ from ..._base.checks import is_single
 from ..._base.typing import Array
 from ...designs import Design
 from ...designs.blocks import ArrayDesign
+from ...designs.gaussian import draw
 from ...spectral.eigen import Eigenpairs, EigenSolver, Product
 from ...spectral.matrix import form_matrix
 from ...spectral.whitening import Whitening, diagonal_whitening
@@ -19,6 +20,7 @@ from .problem import Problem
 
 # Up to this n, C is formed and diagonalised when it is needed.
 MOST_FACTORED = 2000
+_MOST_COMPARED = 100_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,15 @@ class Columns:
     def _rounding(self) -> float:
         return 1e-6 if is_single(self.problem.design.dtype) else 1e-13
 
+    def _distinct_rows(self) -> int:
+        """Repeated rows give a random signal the same intensity. Large designs are trusted."""
+        problem = self.problem
+        if problem.equations > _MOST_COMPARED or self.n == 1:
+            return problem.equations
+        probe = problem.lift(draw((problem.rank, self.n), problem.dtype, (0, 0)) * self.scales)
+        levels = problem.weights * np.sum(np.abs(problem.rough.forward(probe)) ** 2, axis=1)
+        return min(problem.equations, len(np.unique(levels[problem.weights > 0])))
+
     def ambiguity(self) -> str | None:
         """Why the signal cannot be unique, if a necessary test shows that."""
         problem = self.problem
@@ -93,9 +104,9 @@ class Columns:
                 f"no measurement involves {name_some('entry', np.flatnonzero(~self.seen))} of the "
                 "flattened signal, which the result leaves at zero."
             )
-        if problem.equations <= problem.unknowns:
+        if (equations := self._distinct_rows()) <= problem.unknowns:
             return (
-                f"there are {problem.equations} measurements for {problem.unknowns} real unknowns. "
+                f"{equations} distinct measurements are too few for {problem.unknowns} unknowns. "
                 "Take more measurements."
             )
         least, greatest = self.extremes

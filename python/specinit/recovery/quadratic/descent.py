@@ -48,7 +48,7 @@ class Fit:
 
 
 class Descent:
-    """Steps use the rough design. Near a solution they are taken from an exactly measured anchor."""
+    """Steps use the rough design. Near a solution they start from an exactly measured anchor."""
 
     def __init__(self, problem: Problem, monitor: Monitor, show: Callable[[Array], Array]) -> None:
         self.problem, self.monitor, self.show = problem, monitor, show

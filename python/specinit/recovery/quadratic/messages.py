@@ -46,7 +46,7 @@ def pass_messages(
     solve = _ridge_solver(columns)
 
     mix, variance = (math.sqrt(trust), 0.0, 0.0), (1 - trust) * problem.energy / rows
-    # B^H applied to B x, to the posterior mean and to the prior mean. Keeping these saves a read of A.
+    # B^H applied to B x, the posterior mean and the prior mean. Keeping these saves a read of A.
     images: list[Any] = [columns.scales * problem.product(design, problem.weights)(x), 0.0, 0.0]
     best, best_residual, best_step = x, math.inf, 0
     for step in range(_MOST_STEPS):

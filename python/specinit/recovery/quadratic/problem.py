@@ -67,12 +67,20 @@ class Problem:
         self.even_columns = bool(self.curvature.max() < 1e3 * self.curvature[seen].min())
 
     def _noise_floor(self, rows: Array) -> float:
-        """Negative intensities reveal noise. A row that is shorter than this records little else."""
-        negative = self.y[self.y < 0]
-        if len(negative) < 3:
+        """The squared length below which a row records mostly noise, as far as y reveals it."""
+        lengths, y = (rows, self.y) if rows.all() else (rows[rows > 0], self.y[rows > 0])
+        typical = lengths.mean()
+        if lengths.min() > 0.1 * typical:
             return 0.0
-        per_length = np.abs(self.y).sum() / rows.sum()
-        return float(-2 * negative.mean() / per_length)
+        long = lengths >= np.median(lengths)
+        per_length = max(np.abs(y).sum() / lengths.sum(), np.median(y[long] / lengths[long])) or 1
+        too_bright = y[(y > 200 * per_length * lengths) & (lengths < 0.01 * typical)]
+        levels = [
+            -2 * y[y < 0].mean() if how_many(y < 0) > 2 else 0,
+            too_bright.mean() if len(too_bright) else 0,
+            y[y > 0].min(initial=1) if how_many(y == 0) > 2 else 0,  # one photon
+        ]
+        return float(max(levels) / per_length)
 
     @cached_property
     def rough(self) -> Design:

@@ -9,7 +9,7 @@ from ..._base.typing import Array
 from .columns import Columns
 from .descent import Descent, Fit, Stage
 from .messages import pass_messages
-from .noise import fit_noise
+from .noise import noise_stage
 from .starts import lecture_start, random_start, spectral_start
 
 _RESTARTS = 6
@@ -56,7 +56,7 @@ class Search:
             fits = sorted([*fits, fit], key=lambda fit: fit.amplitude_residual)
             if monitor.exhausted or not determined or (len(fits) > 1 and _agree(*fits[:2])):
                 break
-        return fits[0] if monitor.exhausted else self._weigh_noise(fits[0])
+        return replace(fits[0], finished=False) if monitor.exhausted else self._weigh_noise(fits[0])
 
     def _attempts(self, start: Array | None) -> Iterator[Fit]:
         problem, columns, rank = self.problem, self.columns, self.problem.rank
@@ -101,10 +101,10 @@ class Search:
         return self._descend(sizes[:rank, None] * directions[:rank] * self.columns.scales)
 
     def _weigh_noise(self, fit: Fit) -> Fit:
-        noise = None
+        stage = None
         for _ in range(_NOISE_ROUNDS):
-            noise = fit_noise(self.problem, fit.x, noise)
-            fit = self.descent.run(noise.stage(self.problem, self.stage), fit.x)
+            stage = noise_stage(self.problem, fit.x, self.stage, stage)
+            fit = self.descent.run(stage, fit.x)
             if self.descent.monitor.exhausted:
                 break
         return fit
