@@ -2,6 +2,7 @@
 #pragma once
 
 #include <omp.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -74,7 +75,15 @@ template <class T>
 class Buffer {
  public:
   explicit Buffer(Index size = 0)
-      : storage_(new T[padded<T>(size) + padded<T>(1)]), data_(aligned(storage_.get())) {}
+      : storage_(new T[padded<T>(size) + padded<T>(1)]), data_(aligned(storage_.get())) {
+#if defined(MADV_HUGEPAGE)
+    // Huge pages are quicker both to touch for the first time and to gather from.
+    constexpr std::uintptr_t page = 4096, worthwhile = 4 << 20;
+    if (size * sizeof(T) >= worthwhile)
+      madvise(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(data_) / page * page),
+              size * sizeof(T), MADV_HUGEPAGE);
+#endif
+  }
   static Buffer zeros(Index size) {
     Buffer buffer(size);
     std::fill_n(buffer.data(), padded<T>(size), T(0));

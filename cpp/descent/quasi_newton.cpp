@@ -30,7 +30,7 @@ QuasiNewton::QuasiNewton(Index size, int memory, const double* start, const doub
       memory_(memory),
       point_(size),
       trial_(size),
-      gradient_(size),
+      gradient_(Buffer<float>::zeros(size)),
       units_(size),
       direction_(Buffer<float>::zeros(size)) {
   std::copy_n(start, size, point_.data());
@@ -53,8 +53,7 @@ bool QuasiNewton::tell(double value, const double* gradient) {
     place_trial();
     return false;
   }
-  if (evaluated_ && memory_ > 0) remember(gradient);
-  std::copy_n(gradient, size, gradient_.data());
+  take_gradient(gradient);
   std::swap(point_, trial_);
   value_ = value, evaluated_ = true;
   choose_direction();
@@ -62,57 +61,64 @@ bool QuasiNewton::tell(double value, const double* gradient) {
   return true;
 }
 
-void QuasiNewton::remember(const double* gradient) {
-  if (int(pairs_.size()) < memory_)
-    pairs_.push_back({Buffer<float>::zeros(size), Buffer<float>::zeros(size), 0});
-  else
-    std::rotate(pairs_.begin(), pairs_.begin() + 1, pairs_.end());
-  // Scaling both vectors of a pair alike changes nothing, so the step is the direction itself.
-  Pair& pair = pairs_.back();
-  std::swap(pair.step, direction_);
-  const double scale = -gain_ * unit_ / length_;
-  double product = 0, square = 0;
-#pragma omp simd reduction(+ : product, square)
-  for (Index j = 0; j < size; ++j) {
-    const double change = scale * units_[j] * (gradient[j] - gradient_[j]);
-    pair.change[j] = float(change);
-    product += change * pair.step[j], square += change * change;
+// Scales the gradient to about unit length, and makes a pair of its change and the last step.
+void QuasiNewton::take_gradient(const double* gradient) {
+  const bool paired = evaluated_ && memory_ > 0;
+  if (paired) {
+    if (int(pairs_.size()) < memory_)
+      pairs_.push_back({Buffer<float>::zeros(size), Buffer<float>::zeros(size), 0});
+    else
+      std::rotate(pairs_.begin(), pairs_.begin() + 1, pairs_.end());
+    // Scaling both vectors of a pair alike changes nothing, so the step is the direction itself.
+    std::swap(pairs_.back().step, direction_);
   }
-  pair.inverse_product = 1 / product;
-  if (product > 1e-12 * square && square > 0)
-    gamma_ = product / square;
+  // The last gradient's size is a good enough guess at this one's, which saves a pass.
+  const double gain = evaluated_ ? gain_ * gain_for(std::sqrt(square_))
+                                 : gain_for(unit_ * largest_magnitude(gradient, size));
+  const double scale = gain * unit_;
+  const float to_old = float(gain_ / gain), per_step = float(-1 / length_);
+  const float *units = units_.data(), *step = paired ? pairs_.back().step.data() : units;
+  float *kept = gradient_.data(),
+        *change = paired ? pairs_.back().change.data() : direction_.data();
+  double product = 0, change_square = 0, square = 0;
+#pragma omp simd reduction(+ : product, change_square, square)
+  for (Index j = 0; j < size; ++j) {
+    const float now = units[j] * float(scale * gradient[j]),
+                moved = per_step * (to_old * now - kept[j]);
+    kept[j] = now, change[j] = moved;
+    product += moved * step[j], change_square += moved * moved, square += now * now;
+  }
+  gain_ = gain, square_ = square;
+  if (!paired) return;
+  pairs_.back().inverse_product = 1 / product;
+  if (product > 1e-12 * change_square && change_square > 0)
+    gamma_ = product / change_square;
   else
     pairs_.clear(), gamma_ = std::min(2 * gamma_, 1e6);
 }
 
 void QuasiNewton::choose_direction() {
-  double square = 0;
-#pragma omp simd reduction(+ : square)
-  for (Index j = 0; j < size; ++j) square += std::pow(unit_ * units_[j] * gradient_[j], 2);
-  gain_ = gain_for(std::sqrt(square));
   float* d = direction_.data();
-  for (Index j = 0; j < size; ++j) d[j] = float(gain_ * unit_ * units_[j] * gradient_[j]);
+  const float* g = gradient_.data();
+  std::copy_n(g, size, d);
 
   // The two-loop recursion, which leaves d = H g.
   const int count = int(pairs_.size());
   std::vector<double> weights(count);
   double dot =
-      update_and_dot(d, 0, d, count ? 1 : gamma_, count ? pairs_.back().step.data() : d, size);
+      update_and_dot(d, 0, d, count ? 1 : gamma_, count ? pairs_.back().step.data() : g, size);
   for (int i = count - 1; i >= 0; --i) {
     weights[i] = pairs_[i].inverse_product * dot;
     const float* next = i > 0 ? pairs_[i - 1].step.data() : pairs_[0].change.data();
     dot = update_and_dot(d, -weights[i], pairs_[i].change.data(), i > 0 ? 1 : gamma_, next, size);
   }
   for (int i = 0; i < count; ++i) {
-    const float* next = i + 1 < count ? pairs_[i + 1].change.data() : d;
+    const float* next = i + 1 < count ? pairs_[i + 1].change.data() : g;
     dot = update_and_dot(d, weights[i] - pairs_[i].inverse_product * dot, pairs_[i].step.data(), 1,
                          next, size);
   }
 
-  double slope = 0;
-#pragma omp simd reduction(+ : slope)
-  for (Index j = 0; j < size; ++j) slope += double(d[j]) * units_[j] * gradient_[j];
-  slope_ = -slope * unit_ / gain_;
+  slope_ = -dot / gain_ / gain_;
   if (memory_ > 0) length_ = 1;
 }
 

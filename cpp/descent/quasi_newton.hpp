@@ -26,7 +26,7 @@ class QuasiNewton {
   const Index size;
 
  private:
-  void remember(const double* gradient);
+  void take_gradient(const double* gradient);
   void choose_direction();
   void place_trial();
 
@@ -37,10 +37,10 @@ class QuasiNewton {
   };
 
   int memory_;
-  Buffer<double> point_, trial_, gradient_;
-  Buffer<float> units_, direction_;
+  Buffer<double> point_, trial_;
+  Buffer<float> gradient_, units_, direction_;
   std::vector<Pair> pairs_;
-  double unit_ = 1, value_ = 0, slope_ = 0, length_ = 1, gamma_ = 1, gain_ = 1;
+  double unit_ = 1, value_ = 0, slope_ = 0, length_ = 1, gamma_ = 1, gain_ = 1, square_ = 1;
   bool evaluated_ = false;
 };
 

@@ -20,7 +20,7 @@ void residual_sums(const Lines& lines, int rank, const double* own, const double
   constexpr int panel = 64;
   const double per_entry = 2 + 0.15 * rank;
   const int workers = threads_for(lines.work(20, per_entry));
-  const Index stride = padded<double>(rank);
+  const Index stride = padded<double>(rank), last_entry = lines.starts[lines.count] - 1;
   const auto scratch = Buffer<double>::zeros(workers * 2 * stride);
   lines.share(workers, 8, 20, per_entry, [&](Index first, Index last, int worker) {
     double *factor = &scratch[worker * 2 * stride], *total = factor + stride, errors[panel];
@@ -34,7 +34,9 @@ void residual_sums(const Lines& lines, int rank, const double* own, const double
         const int count = int(std::min<Index>(panel, lines.starts[i + 1] - at));
         for (int p = 0; p < count; ++p) {
           partners[p] = other + Index(lines.partners[at + p]) * rank;
-          __builtin_prefetch(partners[p]), __builtin_prefetch(partners[p] + rank - 1);
+          const double* later =
+              other + Index(lines.partners[std::min(at + p + panel, last_entry)]) * rank;
+          __builtin_prefetch(later), __builtin_prefetch(later + rank - 1);
         }
         dot_panel(partners, count, rank, &factor, 1, errors, none);
 #pragma omp simd reduction(+ : square)

@@ -22,7 +22,7 @@ Lanes* as_lanes(double* values) { return reinterpret_cast<Lanes*>(values); }
 template <int Span, bool Weighted>
 SPECINIT_INLINE void gather(const Lines& lines, Index first, Index last, const double* table,
                             Index stride, bool prefetch, Lanes* to) {
-  constexpr Index ahead = 12;
+  constexpr Index ahead = 16;
   const Index end = lines.starts[lines.count] - ahead;
   Lanes sums[Span] = {};
   for (Index p = first; p < last; ++p) {
@@ -32,7 +32,7 @@ SPECINIT_INLINE void gather(const Lines& lines, Index first, Index last, const d
       sums[v] += (Weighted ? lines.values[p] : 1) * load(row + v * group);
     if (prefetch && p < end)
       for (int j = 0; j < Span * group; j += 8)
-        __builtin_prefetch(table + lines.partners[p + ahead] * stride + j);
+        __builtin_prefetch(table + lines.partners[p + ahead] * stride + j, 0, 2);
   }
   SPECINIT_UNROLL
   for (int v = 0; v < Span; ++v) to[v * group] += sums[v];

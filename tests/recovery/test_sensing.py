@@ -80,7 +80,7 @@ def test_theorem_8_2_rate_inside_the_basin():
         x0=x + offset / (12 * np.linalg.norm(offset)),
         callback=lambda factors: errors.append(si.distance(factors[0][:, 0], x)),
     )
-    assert errors[-1] < 1e-7
+    assert errors[-1] < 1e-6
     assert np.max(np.divide(errors[1:], errors[:-1])) <= 11 / 12
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _native
 from .._base.checks import as_numeric, check_finite, in_single, is_single, working_dtype
+from .._base.memory import keep_freed_memory
 from .._base.typing import Array
 from .base import Costs, Design, evening_weights
 from .blocks import add_up
@@ -75,7 +76,6 @@ class CodedDiffraction:
 class DiffractionDesign(Design):
     """Each thread takes whole masks, from masking to unmasking, while they are in its cache."""
 
-    on_kernel_threads = False
     orthogonal_columns = True
     rough_error = 3e-7
 
@@ -87,6 +87,7 @@ class DiffractionDesign(Design):
         threads = _native.core.max_threads() if masks.size >= 1 << 15 else 1
         self._workers = min(threads, len(masks))
         self._fft_threads = threads // self._workers
+        keep_freed_memory()
         self._fields = [self._new_field() for _ in range(self._workers)]
 
     def forward(self, vectors: Array) -> Array:

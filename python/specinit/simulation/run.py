@@ -18,6 +18,7 @@ from .._base.seeds import seed_sequence
 from .._base.threads import kernel_threads
 from .._base.typing import Elementwise, Seed
 from ..models.base import Model, check_model
+from ..preprocess import Preprocessor
 from .result import Simulation
 from .trial import Experiment
 
@@ -70,9 +71,9 @@ def simulate(
     sizes = [round(ratio * n) for ratio in ratios.tolist()]
     if min(sizes) == 0:
         raise ValueError(f"alpha = {ratios.min():g} gives no rows at n = {n}. Raise either one.")
-    check_elementwise(
-        T, model.measure(model.norm * np.linspace(-2, 2, 8, dtype=model._dtype), seed=0)
-    )
+    if not isinstance(T, Preprocessor):
+        u = model.norm * np.linspace(-2, 2, 8, dtype=model._dtype)
+        check_elementwise(T, model.measure(u, seed=0))
 
     explicit, parts = method == "explicit", 2 if model.field == "complex" else 1
     least_bytes = parts * (40 * max(sizes) + 400 * n * explicit)

@@ -18,7 +18,7 @@ from ..outcome import Monitor
 from .factors import balanced, gram, times
 from .measurements import Stacking
 
-_MOST_INNER_STEPS, _FORCING = 40, 0.1
+_MOST_INNER_STEPS, _FORCING = 40, 0.05
 _EMBER = 0.05
 
 
@@ -38,8 +38,9 @@ class GaussNewton:
         self.monitor, self.show = monitor, show
         self.rough = design.rough() or design
 
-    def errors(self, Z: Array) -> Array:
-        return self.y - self.design.forward(self.stacking.matrix(Z))[:, 0]
+    def errors(self, Z: Array, roughly: bool = False) -> Array:
+        design = self.rough if roughly else self.design
+        return self.y - design.forward(self.stacking.matrix(Z))[:, 0]
 
     def residual(self, errors: Array) -> float:
         """The worse of the raw and the balanced relative residual."""
@@ -54,6 +55,7 @@ class GaussNewton:
         errors, edge, previous = self.errors(Z), math.inf, math.inf
         while not monitor.exhausted:
             (Z, strengths), residual = self._balanced(Z), self.residual(errors)
+            far = residual > max(100 * self.design.rough_error, 1e3 * monitor.tol)
             pull = self.pull(errors)
             # A quarter of the largest singular value that noise of this size would have.
             level = 0.25 * math.sqrt(np.sum(pull * pull)) * (shape[0] ** -0.5 + shape[1] ** -0.5)
@@ -74,12 +76,14 @@ class GaussNewton:
 
             if strengths[-1] < _EMBER * edge:
                 Z = Z * np.sqrt(np.maximum(1, _EMBER * edge / strengths))
-                strengths, errors = np.maximum(strengths, _EMBER * edge), self.errors(Z)
+                strengths, errors = np.maximum(strengths, _EMBER * edge), self.errors(Z, far)
                 pull = self.pull(errors)
-            Z, errors = self._step(Z, strengths, edge * edge / (strengths + edge), errors, pull)
+            Z, errors = self._step(
+                Z, strengths, edge * edge / (strengths + edge), errors, pull, far
+            )
             monitor.record(self.residual(errors), partial(self.show, *self.stacking.split(Z)))
             previous = residual
-        return Z[:, :rank], self.residual(self.errors(Z[:, :rank]) if Z.shape[1] > rank else errors)
+        return Z[:, :rank], self.residual(self.errors(Z[:, :rank]))
 
     def pull(self, errors: Array) -> Array:
         """sum w_i errors_i A_i, flattened."""
@@ -90,10 +94,10 @@ class GaussNewton:
             Z = times(Z, np.linalg.eigh(gram(Z))[1][:, ::-1])
             return Z, np.maximum(np.einsum("ik,ik->k", Z, Z), 1e-200)
         left, right, strengths = balanced(*self.stacking.split(Z))
-        return np.r_[left, right], strengths
+        return np.concatenate([left, right]), strengths
 
     def _step(
-        self, Z: Array, strengths: Array, ridge: Array, errors: Array, pull: Array
+        self, Z: Array, strengths: Array, ridge: Array, errors: Array, pull: Array, far: bool
     ) -> tuple[Array, Array]:
         from scipy.sparse.linalg import LinearOperator, cg
 
@@ -112,15 +116,18 @@ class GaussNewton:
         downhill = (stacking.pull_back(Z, pull) - ridge * Z) * scales
         system = LinearOperator((Z.size, Z.size), normal, dtype=float)
         change = (
-            cg(system, downhill.ravel(), rtol=_FORCING, maxiter=_MOST_INNER_STEPS)[0].reshape(
-                Z.shape
-            )
+            cg(
+                system,
+                downhill.ravel(),
+                rtol=max(_FORCING, min(0.5, 0.3 * self.monitor.tol / self.residual(errors))),
+                maxiter=_MOST_INNER_STEPS,
+            )[0].reshape(Z.shape)
             * scales
         )
         before = objective(Z, errors)
         for halvings in range(8):
             trial = Z + change / 2**halvings
-            trial_errors = self.errors(trial)
+            trial_errors = self.errors(trial, far)
             if objective(trial, trial_errors) < before:
                 return trial, trial_errors
         return Z, errors
@@ -145,7 +152,7 @@ class GaussNewton:
         found = eigen.run(
             Product.on(self.rough, lambda block: negated(block, self.rough), 1),
             300,
-            tol=0.2,
+            tol=0.4,
             rounding=1e-6,
         )
         return bool(-found.values[0] < 1e-6 * found.norm)

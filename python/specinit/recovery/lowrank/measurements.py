@@ -45,7 +45,7 @@ class Stacking:
     symmetric: bool
 
     def stack(self, left: Array, right: Array) -> Array:
-        return left if self.symmetric else np.r_[left, right]
+        return left if self.symmetric else np.concatenate([left, right])
 
     def split(self, Z: Array) -> tuple[Array, Array]:
         return Z[: self.shape[0]], Z[-self.shape[1] :]
@@ -63,6 +63,5 @@ class Stacking:
     def pull_back(self, Z: Array, flat: Array) -> Array:
         """The adjoint of `derivative`."""
         (left, right), G = self.split(Z), flat.reshape(self.shape)
-        return (
-            np.asarray(G @ right + G.T @ left) if self.symmetric else np.r_[G @ right, G.T @ left]
-        )
+        parts = G @ right, G.T @ left
+        return parts[0] + parts[1] if self.symmetric else np.concatenate(parts)

@@ -30,7 +30,7 @@ from .measurements import Stacking, sensing_design
 from .result import LowRank
 
 # Spare components, and the factor by which the ridge must fall at each step.
-_ATTEMPTS = (0, 0.7), (2, 0.85)
+_ATTEMPTS = (0, 0.7), (2, 0.85), (4, 0.93)
 
 
 def matrix_sensing(
@@ -60,7 +60,7 @@ def matrix_sensing(
         method: "auto", or "gradient" for the lecture's spectral start and gradient descent.
         shape: The shape of M, where A does not show it.
         x0: A start in place of the spectral one: X if symmetric, and otherwise (U, V).
-        tol: The residual that counts as solved: 1e-8 in double precision, 1e-5 in single.
+        tol: The residual that counts as solved: 1e-7 in double precision, 1e-5 in single.
         callback: Called with the factors (U, V) after each iteration. Return True to stop.
         max_iterations: The most iterations.
         step: For "gradient", in units of 1 / sigma_1. The default is 1 / 3.
@@ -74,7 +74,7 @@ def matrix_sensing(
     design, shape = sensing_design(A, shape, symmetric, progress)
     rank, stacking = min(as_count(rank, "rank"), *shape), Stacking(shape, symmetric)
     single = is_single(design.dtype) or is_single(as_numeric(y, "y").dtype)
-    tol = (1e-5 if single else 1e-8) if tol is None else tol
+    tol = (1e-5 if single else 1e-7) if tol is None else tol
     monitor = Monitor("matrix_sensing", tol, max_iterations, callback, progress)
     stream = stream_for(seed, Purpose.START)
     weights = _isometric_weights(design, stacking, method == "auto", stream)

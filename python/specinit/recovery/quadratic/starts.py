@@ -11,7 +11,7 @@ from .columns import Columns
 from .problem import Problem
 
 # A start needs its residual only this small against the width of the spectrum.
-_START_ACCURACY = 0.05
+_START_ACCURACY = 0.08
 
 
 def spectral_start(problem: Problem, columns: Columns, seed: int, rank: int | None = None) -> Array:
