@@ -74,12 +74,12 @@ def time_one_form(given: Any, load: Callable[[], Any]) -> Iterator[str]:
 
     ways = [numpy_way.plain_matrix] + [numpy_way.symmetric_matrix] * isinstance(A, np.ndarray)
     calls = {way.__name__: weighted(way, load, y, T) for way in ways}
-    times = race({"ours": partial(si.data_matrix, given, y, T), **calls}, rounds=3)
+    times = race({"ours": partial(si.data_matrix, given, y, T), **calls}, rounds=1)
     D = exact_matrix(dense, y, T)
     check(np.abs(times["ours"].answer - D).max() < tolerance(A) / 10, "D")
     yield cell(times)
 
-    times = race_estimate(load, y, T, given, usual=n < 500)
+    times = race_estimate(load, y, T, given, usual=False, rounds=1)
     check_top(D, times["ours"].answer.vector, tolerance(A))
     yield cell(times)
 
@@ -88,7 +88,7 @@ def time_one_form(given: Any, load: Callable[[], Any]) -> Iterator[str]:
         "ours": partial(si.phase_retrieval, given, y),
         "numpy": lambda: phase_way.solve_fast(phase_way.Matrix(load()), np.sqrt(y), tol),
     }
-    times = race(calls, rounds=3)
+    times = race(calls, rounds=1)
     check(si.distance(times["ours"].answer.x, x) < 5 * tol, "signal")
     yield cell(times)
 

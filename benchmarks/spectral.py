@@ -96,7 +96,9 @@ def matrix() -> None:
         row(label, duration(ours), versus(usual, ours), versus(min(usual, syrk), ours))
 
 
-def race_estimate(A: Any, y: Array, T: Any, ours: Any = None, usual: bool = True) -> dict[str, Any]:
+def race_estimate(
+    A: Any, y: Array, T: Any, ours: Any = None, usual: bool = True, rounds: int = 3
+) -> dict[str, Any]:
     """Our estimate, on `ours` if that is another form of A, against each way that could win."""
     loaded = A() if isinstance(A, FunctionType) else A
     tol, n = tolerance(loaded), loaded.shape[1]
@@ -108,7 +110,7 @@ def race_estimate(A: Any, y: Array, T: Any, ours: Any = None, usual: bool = True
         calls["gemm"] = weighted(numpy_way.partial_eigh, A, y, T, numpy_way.plain_matrix)
     if n < 1000 and isinstance(loaded, np.ndarray):
         calls["syrk"] = weighted(numpy_way.partial_eigh, A, y, T, numpy_way.symmetric_matrix)
-    return race(calls, rounds=3)
+    return race(calls, rounds)
 
 
 def estimate() -> None:

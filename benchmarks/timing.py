@@ -23,7 +23,6 @@ def race(contenders: dict[str, Callable[[], Any]], rounds: int = ROUNDS) -> dict
     """Median seconds for each call. Short calls are repeated for about 50 ms at a time."""
     answers, warm = {}, {}
     for name, call in contenders.items():
-        time.sleep(REST_SECONDS)
         start = time.perf_counter()
         answers[name] = call()
         warm[name] = time.perf_counter() - start
