@@ -19,7 +19,6 @@ SECTIONS = {
     "inputs": "breadth",
     "growth": "breadth",
     "memory": "scale",
-    "cluster": "scale",
     "curves": "prediction",
     "trials": "prediction",
     "phase": "phase",
@@ -29,6 +28,7 @@ SECTIONS = {
     "sparsest": "low_rank",
     "ratings": "low_rank",
     "sensing": "low_rank",
+    "cluster": "scale",  # last, because Dask sets OMP_NUM_THREADS for all later child processes
 }
 
 

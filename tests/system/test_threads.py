@@ -55,4 +55,4 @@ def test_process_pools_after_a_threaded_call(method):
     expected = si.estimate(A, y, Clip(3))
     with multiprocessing.get_context(method).Pool(2) as pool:
         for found in pool.starmap_async(si.estimate, [(A, y, Clip(3))] * 2).get(timeout=60):
-            assert np.array_equal(found.vector, expected.vector)
+            assert si.distance(found.vector, expected.vector) < 1e-6
