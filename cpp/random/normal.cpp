@@ -8,7 +8,7 @@
 namespace specinit {
 namespace {
 
-constexpr int batch_vectors = vector_registers == 32 ? 6 : 4;
+constexpr int batch_vectors = vector_bytes == 64 ? 6 : 4;
 constexpr int vectors_per_line = cache_line / vector_bytes;
 constexpr int batch_counters = batch_vectors * lanes<std::uint64_t>;
 template <class Real>
