@@ -169,3 +169,10 @@ def test_single_precision_data_with_hugely_negative_weights(seed):
     for found in (si.estimate(A, z, Identity()), total.update(A[300:], z[300:]).estimate()):
         assert found.vector.dtype == "float32"
         assert si.distance(found.vector, expected) < 1e-3
+
+
+@solvers
+def test_single_precision_stops_at_its_rounding_error(solver):
+    A, y, _ = si.sample(models.PhaseRetrieval(), 500, 4000, seed=1, dtype="float32")
+    found = si.estimate(A, y, preprocess.Clip(3), solver=solver, tol=1e-12)
+    assert_top_eigenpairs(found, definition(A, preprocess.Clip(3)(y)), 3e-6)

@@ -99,12 +99,16 @@ class EigenSolver:
     def computed_in(self, dtype: np.dtype[Any]) -> None:
         """Set the relative error of one product, with room for that of many restarts."""
         root = math.sqrt(self.n + 4)
-        self.rounding = 2.0**-23 * (3 + root / 16) if is_single(dtype) else 2.0**-48 * root
+        self.rounding = 2.0**-48 * root
+        if is_single(dtype):
+            # A tolerance beyond single precision ends at this floor, so it needs a safe margin.
+            self.rounding = 2.0**-23 * (1 + root / 100) * (4 if self.tol < self.default_tol else 1)
 
     def is_blurred(self, found: Eigenpairs) -> bool:
         """Whether rounding error, and not the tolerance, limits a wanted eigenvalue."""
-        least = np.abs(found.values[: self.k]).min()
-        return bool(self.rounding * found.norm > max(self.tol, self.default_tol) * least)
+        allowed = max(self.tol, self.default_tol) * np.abs(found.values[: self.k])
+        noise, missed = self.rounding * found.norm, found.residuals[: self.k] > allowed
+        return bool(np.any((noise > 10 * allowed) | (missed & (noise > allowed))))
 
     def run(
         self,

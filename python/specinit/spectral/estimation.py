@@ -58,7 +58,11 @@ def estimate(
         design = as_design(A, np.float64, progress)
         whitening = whitening_for(design)
     found = top_of_design(design, weights, eigen, active, whitening)
-    if is_single(eigen.dtype) and found.converged and eigen.is_blurred(found):
+    if (
+        is_single(eigen.dtype)
+        and (found.converged or max_passes is None)
+        and eigen.is_blurred(found)
+    ):
         # D is far larger than its top eigenvalues, which single precision cannot then resolve.
         design = as_design(A, np.float64, progress)
         eigen.computed_in(design.dtype)
