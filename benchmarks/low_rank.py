@@ -72,11 +72,13 @@ def sensing_problem(
 
 
 def with_fewest_steps(
-    start: Callable[[], Iterator[tuple[Array, Array]]], error: Callable[[Array, Array], float]
+    start: Callable[[], Iterator[tuple[Array, Array]]],
+    error: Callable[[Array, Array], float],
+    tol: float = 1e-6,
 ) -> Callable[[], Any]:
-    """An opponent that is told, by the truth, exactly when it has reached 1e-6."""
+    """An opponent that is told, by the truth, exactly when it has reached `tol`."""
     steps = next(
-        step for step, factors in zip(range(300), start(), strict=False) if error(*factors) < 1e-6
+        step for step, factors in zip(range(300), start(), strict=False) if error(*factors) < tol
     )
     return lambda: next(itertools.islice(start(), steps, None))
 

@@ -79,7 +79,7 @@ def sensing_gauss_newton(A: Array, y: Array, rank: int) -> Iterator[tuple[Array,
         errors = y - jacobian @ Z.ravel() / 2
         level = 0.2 * np.linalg.norm((errors @ flat).reshape(n1, n2), 2)
         ridge = max(min(0.7 * ridge, level), 1e-13 * values[0])
-        normal = jacobian.T @ jacobian + ridge * np.eye(Z.size)
+        normal = jacobian.T @ jacobian + ridge * np.eye(Z.size, dtype=Z.dtype)
         step = np.linalg.solve(normal, errors @ jacobian - ridge * Z.ravel()).reshape(Z.shape)
         before = errors @ errors + ridge * np.sum(Z * Z)
         for halvings in range(10):

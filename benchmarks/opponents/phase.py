@@ -31,9 +31,9 @@ class Matrix:
         return self.A @ x
 
     def adjoint(self, u: Array) -> Array:
-        return (
-            self.A.rmatvec(u) if isinstance(self.A, LinearOperator) else (u.conj() @ self.A).conj()
-        )
+        if isinstance(self.A, LinearOperator):
+            return self.A.rmatvec(u) if u.ndim == 1 else self.A.rmatmat(u)
+        return (u.T.conj() @ self.A).T.conj()
 
 
 class Patterns:
@@ -53,11 +53,11 @@ class Patterns:
         return fields.sum(axis=0).ravel()
 
 
-def spectral_start(A: Matrix | Patterns, b: Array) -> Array:
+def spectral_start(A: Matrix | Patterns, b: Array, rank: int = 1) -> Array:
     """Lanczos for Mondelli and Montanari's T, to 2% of the spread of the Ritz values."""
     (m, n), real = A.shape, A.dtype.kind == "f"
     levels, scale = b * b / np.mean(b * b), A.column_square**-0.5
-    weights = (levels - 1) / (levels + max(((1 + real) * m / n) ** 0.5 - 1, 0.05))
+    weights = (levels - 1) / (levels + max(((1 + real) * m / n / rank) ** 0.5 - 1, 0.05))
     draws = np.random.default_rng(0).standard_normal((2, n))
     basis = np.empty((min(n, 150), n), A.dtype)
     vector = draws[0] if real else draws[0] + 1j * draws[1]
@@ -71,9 +71,10 @@ def spectral_start(A: Matrix | Patterns, b: Array) -> Array:
         lengths.append(float(np.linalg.norm(vector)))
         if step > 3:
             values, mixes = eigh_tridiagonal(diagonal, lengths[1:-1])
-            if lengths[-1] * abs(mixes[-1, -1]) < 0.02 * (values[-1] - values[0]):
+            if lengths[-1] * abs(mixes[-1, -rank]) < 0.02 * (values[-1] - values[0]):
                 break
-    return scale * (mixes[:, -1].astype(b.dtype) @ basis[: step + 1]) * float(np.linalg.norm(b))
+    top = scale * (mixes[:, -rank:].T.astype(b.dtype) @ basis[: step + 1])
+    return top.T.squeeze() * float(np.linalg.norm(b) / rank**0.5)
 
 
 def minimise(
@@ -82,10 +83,12 @@ def minimise(
     """L-BFGS whose line search runs on A x, so that each step takes two products."""
     floor, target = smoothing * b * b + np.finfo(b.dtype).tiny, (1 + smoothing) ** 0.5 * b
     enough, preconditioner = (tol / (1 + smoothing)) ** 2 * inner(b, b) / 2, 1 / A.column_square
+    ones = np.ones((x.shape[-1], 1), b.dtype)
 
     def loss(u: Array) -> tuple[float, Array]:
         size = np.abs(u)
-        size = np.sqrt(size * size + floor)
+        size *= size
+        size = np.sqrt((size if u.ndim == 1 else size @ ones) + floor)
         miss = size - target
         return inner(miss, miss) / 2, miss / size
 
@@ -126,6 +129,8 @@ def minimise(
     return x
 
 
-def solve_fast(A: Matrix | Patterns, b: Array, tol: float = 2e-7) -> Array:
-    smooth = minimise(A, b, spectral_start(A, b), smoothing=1.0, tol=tol, stall=1e-5)
+def solve_fast(A: Matrix | Patterns, b: Array, tol: float = 2e-7, rank: int = 1) -> Array:
+    """Above rank 1, the amplitudes b are the lengths of the rows of A X."""
+    start, b = spectral_start(A, b, rank), b if rank == 1 else b[:, None]
+    smooth = minimise(A, b, start, smoothing=1.0, tol=tol, stall=1e-5)
     return minimise(A, b, smooth, smoothing=0.0, tol=tol, stall=1e-10)

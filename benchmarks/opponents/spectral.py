@@ -42,6 +42,13 @@ def partial_eigh(A: Any, z: Array, form: Callable[[Any, Array], Array]) -> Array
     return eigh(form(A, z), subset_by_index=(last, last))[1][:, 0]
 
 
+def whitened_eigh(A: Any, z: Array) -> Array:
+    """The top of D v = lambda (A^H A / m) v."""
+    form, last = symmetric_matrix if isinstance(A, np.ndarray) else plain_matrix, A.shape[1] - 1
+    covariance = A.conj().T @ A / len(A) if isinstance(A, np.ndarray) else form(A, np.ones_like(z))
+    return eigh(form(A, z), covariance, subset_by_index=(last, last))[1][:, 0]
+
+
 def arpack(A: Any, z: Array, tol: float, k: int = 1) -> tuple[Array, Array]:
     """Ascending eigenvalues of A^H diag(z) A / m, and their vectors, without forming it."""
     m, n = A.shape
