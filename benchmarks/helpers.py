@@ -85,7 +85,10 @@ def designs(size: int) -> Iterator[Case]:
     yield "GaussianDesign @ x", lambda: lazy @ x, lazy_product, False
 
     masks, fields = si.standard_normal((2, 6, n, n), seed=0, dtype=complex)
-    A, options = si.CodedDiffraction(masks), {"norm": "ortho", "workers": _native.core.max_threads()}
+    A, options = (
+        si.CodedDiffraction(masks),
+        {"norm": "ortho", "workers": _native.core.max_threads()},
+    )
     yield (
         "CodedDiffraction @ x",
         lambda: A @ fields[0],
@@ -100,7 +103,10 @@ def designs(size: int) -> Iterator[Case]:
     )
 
     U, V = si.standard_normal((2, m, 3), seed=0)
-    found, (rows, cols) = si.matrix_completion(U @ V.T, 3), np.random.default_rng(0).integers(m, size=(2, size))
+    found, (rows, cols) = (
+        si.matrix_completion(U @ V.T, 3),
+        np.random.default_rng(0).integers(m, size=(2, size)),
+    )
     yield (
         "LowRank.predict",
         partial(found.predict, rows, cols),

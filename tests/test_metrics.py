@@ -28,3 +28,24 @@ def test_bad_input_is_refused(pair):
     for metric in (si.squared_cosine, si.distance, si.factor_distance):
         with pytest.raises(ValueError):
             metric(*pair)
+
+
+@pytest.mark.usefixtures("every_variant")
+@pytest.mark.parametrize("dtype", ["f", "d", "F", "D"])
+@pytest.mark.parametrize("size", [1, 7, 131, 400_003])
+@pytest.mark.parametrize("apart", [1e-4, 2])
+def test_metrics_match_their_definitions(dtype, size, apart):
+    truth, error = si.standard_normal((2, size), seed=size, dtype=dtype)
+    x = ((truth + apart * error) * (np.exp(2j) if dtype in "FD" else -1)).astype(dtype)
+    a, b = x.astype(complex), truth.astype(complex)
+    overlap, norm = np.vdot(a, b), np.linalg.norm
+    expected = norm(a * overlap / abs(overlap) - b) / norm(b)
+    assert si.squared_cosine(x, truth) == pytest.approx(abs(overlap / norm(a) / norm(b)) ** 2)
+    assert si.distance(x[::-1], truth[::-1]) == pytest.approx(expected, rel=1e-9)
+    assert si.factor_distance(x, truth) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_distances_do_not_depend_on_the_scale(scale):
+    for metric in (si.distance, si.factor_distance):
+        assert metric(scale * np.array([-3, 0]), scale * np.array([3, 4])) == pytest.approx(0.8)

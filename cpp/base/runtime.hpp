@@ -48,6 +48,15 @@ void on_each_worker(int workers, Body&& body, int most_threads = 1 << 16) {
   for (int worker = 0; worker < workers; ++worker) body(worker);
 }
 
+// Calls body(worker, first, last) on even shares of `count` items, cut at multiples of 64.
+template <class Body>
+void in_ranges(int workers, Index count, Body&& body) {
+  const Index share = 64 * ceil_div(count, 64 * workers);
+  on_each_worker(workers, [&](int worker) {
+    body(worker, std::min(count, worker * share), std::min(count, (worker + 1) * share));
+  });
+}
+
 // Calls body(task, worker) for each task, handing the next one to whichever worker is free.
 template <class Body>
 void share_tasks(int workers, Index tasks, double work_per_task, Body&& body) {

@@ -110,13 +110,6 @@ py::tuple squares(const HeldDesign& held, py::array column_weights, double floor
   return py::make_tuple(rows, columns);
 }
 
-double peak(py::array values) {
-  const Index count = values.size() * parts_of(values.dtype());
-  return with_real(values.dtype(), [&](auto zero) {
-    return peak_of(contents<decltype(zero)>(values, count), count);
-  });
-}
-
 void mirror(py::array total, double scale, py::array out) {
   const Index n = total.shape(0);
   const int parts = parts_of(total.dtype());
@@ -142,7 +135,6 @@ void bind_designs(py::module_& module) {
       .def("accumulate", accumulate, "weights"_a, "total"_a)
       .def("compact", compact, "weights"_a)
       .def("squares", squares, "column_weights"_a, "floor"_a);
-  module.def("peak", peak, "values"_a);
   module.def("mirror_triangle", mirror, "total"_a, "scale"_a, "out"_a);
 }
 

@@ -53,6 +53,7 @@ PYBIND11_MODULE(_core, module) {
       "stop_on", [](py::handle event) { stop_event = event.is_none() ? py::handle() : event; },
       "event"_a);
   bind_random(module);
+  bind_elementwise(module);
   bind_designs(module);
   bind_eigen(module);
   bind_descent(module);

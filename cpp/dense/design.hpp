@@ -102,10 +102,6 @@ template <class Real>
 std::unique_ptr<Design> gaussian_design(Shape shape, Stream stream, std::uint64_t first_row,
                                         const double* first_column);
 
-// The largest magnitude, or NaN if there is one.
-template <class Real>
-double peak_of(const Real* values, Index count);
-
 // Writes `scale` times the Hermitian matrix whose lower triangle is in `total`. It may be `out`.
 template <class Real>
 void mirror_triangle(Index n, int parts, const double* total, double scale, Real* out);

@@ -1,58 +1,82 @@
 """How close an estimate is to the truth, up to what the measurements cannot tell."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._base.checks import as_numeric, check_finite, in_double
+from . import _native
+from ._base.checks import KERNEL_DTYPES, as_numeric, check_finite, in_double, peak
 from ._base.typing import Array
-
-
-def _pair(first: Any, second: Any, names: tuple[str, str]) -> tuple[Array, Array]:
-    a, b = as_numeric(first, names[0]), as_numeric(second, names[1])
-    if a.squeeze().shape != b.squeeze().shape or a.size == 0:
-        raise ValueError(
-            f"{names[0]} has shape {a.shape} and {names[1]} has shape {b.shape}. "
-            "Pass two non-empty arrays of one shape."
-        )
-    check_finite(a, names[0])
-    check_finite(b, names[1])
-    dtype = in_double(np.result_type(a, b))
-    return a.astype(dtype).reshape(b.shape), b.astype(dtype)
-
-
-def _peak(values: Array, name: str) -> float:
-    """Dividing by the largest magnitude keeps squares in range."""
-    peak = float(np.abs(values).max())
-    if peak == 0:
-        raise ValueError(f"{name} is zero, so it has no direction or scale. Pass a nonzero array.")
-    return peak
 
 
 def squared_cosine(a: ArrayLike, b: ArrayLike) -> float:
     """|<a, b>|^2 / (|a|^2 |b|^2): 1 for parallel arrays and 0 for orthogonal ones."""
-    a, b = _pair(a, b, ("a", "b"))
-    a, b = a / _peak(a, "a"), b / _peak(b, "b")
-    return min(1.0, float(abs(np.vdot(a, b)) ** 2 / (np.vdot(a, a) * np.vdot(b, b)).real))
+    a, b = _pair(a, b, "a", "b")
+    aa, bb, ab = _native.core.inner_products(a, b)
+    if not _in_range(aa, bb):
+        aa, bb, ab = _native.core.inner_products(a / _scale(a, "a"), b / _scale(b, "b"))
+    return min(1.0, abs(ab) ** 2 / (aa * bb))
 
 
 def distance(x: ArrayLike, truth: ArrayLike) -> float:
     """The least |c x - truth| / |truth| over signs or global phases c."""
-    x, truth = _pair(x, truth, ("x", "truth"))
-    return _aligned_error(x.reshape(-1, 1), truth.reshape(-1, 1))
+    x, truth, (xx, tt, overlap) = _with_products(*_pair(x, truth, "x", "truth"), "x")
+    square = xx + tt - 2 * abs(overlap)
+    if square < 0.01 * tt:  # most digits of the difference have cancelled
+        square = _native.core.squared_misfit(x, truth, overlap / abs(overlap))
+    return math.sqrt(square / tt)
 
 
 def factor_distance(X: ArrayLike, truth: ArrayLike) -> float:
     """The least |X Q - truth| / |truth| over rotations Q, for n x r factors."""
-    X, truth = _pair(X, truth, ("X", "truth"))
+    X, truth, (xx, tt, _) = _with_products(*_pair(X, truth, "X", "truth"), "X")
     if truth.ndim not in (1, 2):
         raise ValueError(f"truth has shape {truth.shape}. Pass n x r factors.")
-    return _aligned_error(X.reshape(len(X), -1), truth.reshape(len(X), -1))
+    shape, dtype = (len(truth), -1), in_double(X.dtype)
+    X, truth = np.asarray(X, dtype).reshape(shape), np.asarray(truth, dtype).reshape(shape)
+    overlaps = X.conj().T @ truth
+    square = xx + tt - 2 * np.linalg.svd(overlaps, compute_uv=False).sum()
+    if square < 0.01 * tt:
+        left, _, right = np.linalg.svd(overlaps)
+        square = _native.core.squared_misfit(X @ (left @ right), truth, 1)
+    return math.sqrt(square / tt)
 
 
-def _aligned_error(X: Array, truth: Array) -> float:
-    peak = _peak(truth, "truth")
-    X, truth = X / peak, truth / peak
-    left, _, right = np.linalg.svd(X.conj().T @ truth)
-    return float(np.linalg.norm(X @ (left @ right) - truth) / np.linalg.norm(truth))
+def _pair(first: Any, second: Any, first_name: str, second_name: str) -> tuple[Array, Array]:
+    """Two contiguous arrays of one dtype, with their entries in the same order."""
+    a, b = as_numeric(first, first_name), as_numeric(second, second_name)
+    if a.size == 0 or (a.shape != b.shape and a.squeeze().shape != b.squeeze().shape):
+        raise ValueError(
+            f"{first_name} has shape {a.shape} and {second_name} has shape {b.shape}. "
+            "Pass two non-empty arrays of one shape."
+        )
+    dtype = a.dtype
+    if dtype is not b.dtype or dtype not in KERNEL_DTYPES:
+        dtype = in_double(np.result_type(a, b))
+    return np.asarray(a, dtype, "C"), np.asarray(b, dtype, "C")
+
+
+def _with_products(
+    x: Array, truth: Array, name: str
+) -> tuple[Array, Array, tuple[float, float, complex]]:
+    """The pair, on a common scale where its squares are in range, and its inner products."""
+    products = _native.core.inner_products(x, truth)
+    if _in_range(products[0], products[1]):
+        return x, truth, products
+    check_finite(x, name)
+    scale = _scale(truth, "truth")
+    x, truth = x / scale, truth / scale
+    return x, truth, _native.core.inner_products(x, truth)
+
+
+def _in_range(aa: float, bb: float) -> bool:
+    return 1e-140 < aa < 1e140 and 1e-140 < bb < 1e140
+
+
+def _scale(values: Array, name: str) -> float:
+    check_finite(values, name)
+    if not (largest := peak(values)):
+        raise ValueError(f"{name} is zero, so it has no direction or scale. Pass a nonzero array.")
+    return largest

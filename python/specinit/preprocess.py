@@ -8,9 +8,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._base.checks import as_number, as_real, check_choice
 from ._base.typing import Array, Field
 from .models.base import Model, check_model
@@ -26,11 +26,13 @@ class Preprocessor(ABC):
 
     def __call__(self, y: ArrayLike) -> Array:
         array = as_real(y, "y")
+        if array.ndim == 1:
+            return self.weights(array)
         return self.weights(array.ravel()).reshape(array.shape)[()]
 
     @abstractmethod
     def weights(self, y: Array) -> Array:
-        """T(y) for a float64 vector, which is left unchanged."""
+        """T(y) for a contiguous float64 vector, which is left unchanged."""
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,21 @@ class Truncate(_Thresholded):
     """T(y) = y where y < t, and 0 elsewhere."""
 
     def weights(self, y: Array) -> Array:
-        weights = np.minimum(y, self.t)
-        weights *= y < self.t
-        return weights
+        return _native.core.weigh_below(y, self.t)
 
 
 class Subset(_Thresholded):
     """T(y) = 1 where y > t, and 0 elsewhere."""
 
     def weights(self, y: Array) -> Array:
-        return (y > self.t).astype(np.float64)
+        return _native.core.mark_above(y, self.t)
 
 
 class Clip(_Thresholded):
     """T(y) = min(y, t)"""
 
     def weights(self, y: Array) -> Array:
-        return np.minimum(y, self.t)
+        return _native.core.clip(y, self.t)
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,7 @@ class MondelliMontanari(Preprocessor):
 
     def weights(self, y: Array) -> Array:
         root, unit = math.sqrt(self._factor * self.alpha), self.norm**2
-        weights = np.maximum(y, 0.0)
-        weights += (root - 1) * unit
-        np.divide(-root * unit, weights, out=weights)
-        weights += 1
-        return weights
+        return _native.core.saturate(y, unit, (root - 1) * unit)
 
 
 @dataclass(frozen=True, eq=False)

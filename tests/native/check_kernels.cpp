@@ -11,6 +11,7 @@
 #include "eigen/matrix.hpp"
 #include "eigen/reduced.hpp"
 #include "eigen/small.hpp"
+#include "elementwise/reductions.hpp"
 #include "random/bernoulli.hpp"
 #include "sparse/csr.hpp"
 #include "sparse/posterior.hpp"

@@ -12,6 +12,7 @@ from .. import _native
 from .typing import Array
 
 KERNEL_DTYPES = tuple(np.dtype(code) for code in "fdFD")
+_DOUBLE = np.dtype(float)
 
 
 class IndexValueError(IndexError, ValueError):
@@ -144,13 +145,14 @@ def check_finite(values: Array, name: str, advice: str = "Drop or replace such e
 
 
 def as_real(values: Any, name: str) -> Array:
+    """A contiguous float64 array."""
     array = as_numeric(values, name)
     if array.dtype.kind == "c":
         raise TypeError(
             f"{name} is complex ({array.dtype}), but must be real. "
             "Take its real part or its squared magnitude."
         )
-    return array.astype(np.float64, order="C", copy=False)
+    return np.asarray(array, _DOUBLE, "C")
 
 
 def as_indices(values: Any, name: str, size: int, wrap: bool = False) -> Array:

@@ -12,6 +12,7 @@ from ..._base.checks import (
     in_double,
     is_single,
     non_finite_design,
+    peak,
 )
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
@@ -25,13 +26,24 @@ def incoherence(U: ArrayLike) -> float:
     factor = as_numeric(U, "U")
     if factor.ndim not in (1, 2) or not factor.any():
         raise ValueError(f"U has shape {factor.shape} or is zero. Pass a nonzero n x r factor.")
-    check_finite(factor, "U")
     rounding = 1e-6 if is_single(factor.dtype) else 1e-12
-    factor = factor.reshape(len(factor), -1).astype(in_double(factor.dtype))
-    peaks = np.abs(factor).max(axis=0)
-    basis, values, _ = np.linalg.svd(factor[:, peaks > 0] / peaks[peaks > 0], full_matrices=False)
-    basis = basis[:, values > rounding * values[0]]
-    return float(np.max(np.sum(np.abs(basis) ** 2, axis=1)) * len(basis) / basis.shape[1])
+    basis = _column_basis(np.asarray(factor, in_double(factor.dtype)), rounding).view(float)
+    rank = basis.shape[1] // (2 if factor.dtype.kind == "c" else 1)
+    return float(np.einsum("ij,ij->i", basis, basis).max() * len(basis) / rank)
+
+
+def _column_basis(factor: Array, rounding: float) -> Array:
+    columns = factor.reshape(len(factor), -1)
+    with np.errstate(all="ignore"):
+        gram = columns.conj().T @ columns
+    if 1e-140 < peak(gram) < 1e140:
+        values, vectors = np.linalg.eigh(gram)
+        if values[0] > 1e-4 * values[-1]:  # the Gram matrix squares the condition number
+            return columns @ (vectors / np.sqrt(values))
+    check_finite(factor, "U")
+    peaks = np.abs(columns).max(axis=0)
+    basis, values, _ = np.linalg.svd(columns[:, peaks > 0] / peaks[peaks > 0], full_matrices=False)
+    return np.ascontiguousarray(basis[:, values > rounding * values[0]])
 
 
 def rip_constant(
