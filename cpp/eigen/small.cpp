@@ -19,27 +19,28 @@ class Reduction {
         off_diagonal(size - 1),
         size_(size),
         stride_(padded<double>(size) | 8),
-        plane_(stride_ * (size + 1)),
+        plane_(stride_ * (size + 3)),
         entries_(Buffer<double>::zeros(Parts * plane_)),
         taus_(size) {
+    // Below the matrix lie a row of zeros, which is the v before the first, and two of scratch.
     for (int i = 0; i < size; ++i)
       for (int j = 0; j < size; ++j)
         for (int p = 0; p < Parts; ++p)
           row(i)[p * plane_ + j] = matrix[(Index(i) * stride + j) * Parts + p];
     gain = gain_for(largest_magnitude(entries_.data(), Parts * plane_));
     for (Index i = 0; i < Parts * plane_; ++i) entries_[i] *= gain;
-    for (int k = size - 1; k > 0; --k) eliminate(k);
-    diagonal[0] = row(0)[0];
+    for (int k = size - 1; k >= 0; --k) eliminate(k);
   }
 
   // Turns eigenvectors of T into those of H.
   Small restore(const Small& vectors) {
     Small restored(size_, vectors.columns, Parts);
-    double* x = row(size_);
+    double* x = row(size_ + 1);
     for (int c = 0; c < vectors.columns; ++c) {
       for (int j = 0; j < size_; ++j) set(x, j, vectors.get(j, c));
-      for (int k = 1; k < size_; ++k) add_multiple(-taus_[k] * dot(row(k), x, k), row(k), x, k);
-      for (int j = 0; j < size_; ++j) restored.set(j, c, get(x, j));
+      for (int k = 1; k < size_; ++k)
+        add_multiple(-std::conj(taus_[k]) * dot(row(k), x, k), row(k), x, k);
+      for (int j = 0; j < size_; ++j) restored.set(j, c, std::conj(get(x, j)));
     }
     return restored;
   }
@@ -81,34 +82,69 @@ class Reduction {
     }
   }
 
-  // Clears column k above the off-diagonal with I - tau v v^H. Row i holds the conjugate of column
-  // i, and row k is left holding v.
+  // Clears column k above the off-diagonal with I - tau v v^H, which makes H -= v w^H + w v^H for
+  // w = tau H v - (|tau|^2 / 2) (v^H H v) v. That update waits for the next step's pass over H.
+  // Rows are the conjugates of columns, so v and w are kept conjugated too, v in row k.
   void eliminate(int k) {
-    double *v = row(k), *w = row(size_);
+    double *v = row(k), *w = row(size_ + 1);
+    const double* last_v = row(k + 1);
+    add_multiple(-std::conj(get(last_v, k)), w, v, k + 1);
+    add_multiple(-std::conj(get(w, k)), last_v, v, k + 1);
     diagonal[k] = v[k];
-    for (int j = 0; j < padded<double>(k + 1); ++j) set(v, j, j < k ? std::conj(get(v, j)) : 0);
+    if (k == 0) return;
+
+    for (int j = k; j < padded<double>(k + 1); ++j) set(v, j, 0);
     const Complex pivot = get(v, k - 1);
     const double beta = -std::copysign(std::sqrt(dot(v, v, k).real()), pivot.real());
     off_diagonal[k - 1] = beta;
-    if (std::abs(beta) < 1e-100) return;
-    const Complex tau = taus_[k] = (beta - pivot) / beta, scale = 1.0 / (pivot - beta);
-    for (int j = 0; j < k; ++j) set(v, j, j == k - 1 ? 1 : scale * get(v, j));
+    const bool negligible = std::abs(beta) < 1e-100;
+    const Complex tau = taus_[k] = negligible ? 0 : (beta - std::conj(pivot)) / beta;
+    const Complex scale = negligible ? 0 : 1.0 / (pivot - beta);
+    for (int j = 0; j < k; ++j) set(v, j, scale * get(v, j));
+    set(v, k - 1, 1);
 
-    // H -= v w^H + w v^H, with w = tau H v - (|tau|^2 / 2) (v^H H v) v. Rows need conj(v), conj(w).
-    const auto conjugate = [&](double* x) {
-      for (int j = 0; Parts == 2 && j < k; ++j) x[plane_ + j] = -x[plane_ + j];
-    };
-    for (int j = 0; j < padded<double>(k); ++j) set(w, j, 0);
-    conjugate(v);
-    for (int i = 0; i < k; ++i) set(w, i, std::conj(tau * dot(v, row(i), k)));
+    double* product = row(size_ + 2);
+    for (int j = 0; j < k; j += strip * lanes<double>) update_and_multiply(k, j, w, product);
+    for (int j = 0; j < k; ++j) set(w, j, std::conj(tau) * get(product, j));
+    for (int j = k; j < padded<double>(k + 1); ++j) set(w, j, 0);
     add_multiple(-0.5 * tau * dot(v, w, k), v, w, k);
-    for (int i = 0; i < k; ++i) {
-      add_multiple(-std::conj(get(v, i)), w, row(i), k);
-      add_multiple(-std::conj(get(w, i)), v, row(i), k);
-    }
-    conjugate(v);
   }
 
+  // On one strip of columns: the update that waits, and then the product with the new v.
+  void update_and_multiply(int k, int first, const double* w, double* product) {
+    const double *v = row(k), *last_v = row(k + 1);
+    const Index plane = plane_, stride = stride_;
+    Vec<double> along_v[strip][Parts], along_w[strip][Parts], sums[strip][Parts] = {};
+    for (int s = 0; s < strip; ++s)
+      for (int p = 0; p < Parts; ++p) {
+        along_v[s][p] = load(last_v + p * plane + first + s * lanes<double>);
+        along_w[s][p] = load(w + p * plane + first + s * lanes<double>);
+      }
+    // to += (re + i im) x
+    const auto add = [](Vec<double>* to, double re, double im, const Vec<double>* x) {
+      for (int p = 0; p < Parts; ++p) to[p] += re * x[p];
+      if constexpr (Parts == 2) to[0] -= im * x[1], to[1] += im * x[0];
+    };
+    const Index im = (Parts - 1) * plane;
+    double* at = row(0) + first;
+    for (int i = 0; i < k; ++i, at += stride) {
+      Vec<double> entries[strip][Parts];
+      SPECINIT_UNROLL
+      for (int s = 0; s < strip; ++s) {
+        for (int p = 0; p < Parts; ++p) entries[s][p] = load(at + p * plane + s * lanes<double>);
+        add(entries[s], -last_v[i], last_v[im + i], along_w[s]);
+        add(entries[s], -w[i], w[im + i], along_v[s]);
+        add(sums[s], v[i], v[im + i], entries[s]);
+      }
+      for (int s = 0; s < strip; ++s)
+        for (int p = 0; p < Parts; ++p) store(at + p * plane + s * lanes<double>, entries[s][p]);
+    }
+    for (int s = 0; s < strip; ++s)
+      for (int p = 0; p < Parts; ++p)
+        store(product + p * plane + first + s * lanes<double>, sums[s][p]);
+  }
+
+  static constexpr int strip = Parts == 1 ? 8 / lanes<double> : 1;  // in SIMD vectors
   int size_;
   Index stride_, plane_;
   Buffer<double> entries_;

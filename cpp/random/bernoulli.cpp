@@ -8,15 +8,17 @@ namespace specinit {
 void draw_bernoulli(Stream stream, Index count, const double* chances, double* out) {
   constexpr int vectors = 4, batch = vectors * lanes<double>;
   const Philox philox(stream);
-  for (Index first = 0; first < count; first += batch) {
-    Philox::Words bits[vectors], unused[vectors];
-    philox.generate<vectors>(first, bits, unused);
-    double uniform[batch];
-    for (int v = 0; v < vectors; ++v)
-      store(uniform + v * lanes<double>, small_integers<double>(bits[v] >> 12) * 0x1p-52);
-    for (Index i = 0; i < std::min<Index>(batch, count - first); ++i)
-      out[first + i] = uniform[i] < chances[first + i];
-  }
+  in_ranges(threads_for(2.0 * count), count, [&](int, Index first, Index last) {
+    for (; first < last; first += batch) {
+      Philox::Words bits[vectors], unused[vectors];
+      philox.generate<vectors>(first, bits, unused);
+      double uniform[batch];
+      for (int v = 0; v < vectors; ++v)
+        store(uniform + v * lanes<double>, small_integers<double>(bits[v] >> 12) * 0x1p-52);
+      for (Index i = 0; i < std::min<Index>(batch, last - first); ++i)
+        out[first + i] = uniform[i] < chances[first + i];
+    }
+  });
 }
 
 }  // namespace specinit

@@ -48,9 +48,7 @@ class CsrDesign : public Design, Rows<Real> {
     if (job.vectors) embed_vectors(shape, job.vectors, job.block, 1, layout, vectors.data());
 
     const double work_per_row = 5 + per_row() * Parts * (1 + 0.2 * width);
-    // Each worker also clears and returns sums as long as the vectors.
-    const double most = job.out ? shape.rows * work_per_row / (2.0 * size) : shape.rows;
-    const int workers = int(std::clamp<double>(most, 1, threads_for(shape.rows * work_per_row)));
+    const int workers = workers_for(work_per_row, job.out ? size : 1);
     std::vector<Buffer<double>> sums, panels;
     std::vector<Tally> shares(workers);
     for (int w = 0; w < workers; ++w) {
@@ -101,31 +99,65 @@ class CsrDesign : public Design, Rows<Real> {
   }
 
   void square(const Squares& job) const override {
+    const double work_per_row = 10 + 2 * per_row() * Parts;
+    const int workers = workers_for(work_per_row, shape.columns);
+    std::vector<double> sums(workers * shape.columns);
+    in_ranges(workers, shape.rows, [&](int worker, Index first, Index last) {
+      double* own = &sums[worker * shape.columns];
+      for (Index i = first; i < last; ++i) {
+        job.row_sums[i] = sum_along<double>(
+            i, [&](Index j, double a) { return a * a * job.column_weights[j / Parts]; });
+        const double weight = job.weight(job.row_sums[i]);
+        for_each_real(i, [&](Index j, double a) { own[j / Parts] += weight * a * a; });
+      }
+    });
     std::fill_n(job.column_sums, shape.columns, 0.0);
-    for (Index i = 0; i < shape.rows; ++i) {
-      double total = 0;
-      for_each_real(i, [&](Index j, double a) { total += a * a * job.column_weights[j / Parts]; });
-      const double weight = job.weight(job.row_sums[i] = total);
-      for_each_real(i, [&](Index j, double a) { job.column_sums[j / Parts] += weight * a * a; });
-    }
+    for (int w = 0; w < workers; ++w)
+      for (Index j = 0; j < shape.columns; ++j) job.column_sums[j] += sums[w * shape.columns + j];
   }
 
  private:
+  // Each worker also clears and returns `size` sums.
+  int workers_for(double work_per_row, Index size) const {
+    const double work = shape.rows * work_per_row;
+    return int(std::clamp<double>(work / (2.0 * size), 1, threads_for(work)));
+  }
+
   // The nonzeros of a row, as reals at positions along the row.
   template <class Body>
   SPECINIT_INLINE void for_each_real(Index row, Body&& body) const {
-    for (Index p = starts_[row], end = starts_[row + 1]; p < end; ++p)
+    const Int* columns = columns_;
+    const Real* values = values_;
+    const Index end = starts_[row + 1];
+#pragma GCC unroll 4
+    for (Index p = starts_[row]; p < end; ++p)
       for (int part = 0; part < Parts; ++part)
-        body(Index(columns_[p]) * Parts + part, values_[p * Parts + part]);
+        body(Index(columns[p]) * Parts + part, values[p * Parts + part]);
+  }
+
+  // The sum of term(position, real) over a row, in several chains that do not wait for each other.
+  template <class Sum, class Term>
+  SPECINIT_INLINE Sum sum_along(Index row, Term&& term) const {
+    Sum chains[4] = {};
+    const auto add = [&](Index p, int chain) {
+      for (int part = 0; part < Parts; ++part)
+        chains[chain + part] += term(Index(columns_[p]) * Parts + part, values_[p * Parts + part]);
+    };
+    Index p = starts_[row];
+    const Index end = starts_[row + 1];
+    for (; p + 4 / Parts <= end; p += 4 / Parts) {
+      SPECINIT_UNROLL
+      for (int k = 0; k < 4 / Parts; ++k) add(p + k, k * Parts);
+    }
+    for (; p < end; ++p) add(p, 0);
+    return chains[0] + chains[1] + (chains[2] + chains[3]);
   }
 
   template <int Group>
   void gather(const Index* rows, int count, const double* vectors, int width, double* out) const {
     for (int i = 0; i < count; ++i) {
-      Piece<Group> total = {};
-      for_each_real(rows[i], [&](Index j, double value) {
-        total += value * read<Group>(vectors + j * width);
-      });
+      const auto total = sum_along<Piece<Group>>(
+          rows[i], [&](Index j, double value) { return value * read<Group>(vectors + j * width); });
       std::memcpy(out + i * width, &total, sizeof total);
     }
   }

@@ -35,7 +35,7 @@ def sample(
     elif chosen.kind == "c":
         raise ValueError(f'dtype is {chosen}, but the model is real. Give it field="complex".')
 
-    root = seed_sequence(seed)
+    root = seed if isinstance(seed, int) else seed_sequence(seed)
     A: Any = GaussianDesign(m, n, seed=root, dtype=chosen)
     require_memory(48 * max(A.shape), f"Sampling at m = {m} and n = {n}", "Sample in batches.")
     if not lazy:

@@ -72,7 +72,7 @@ def test_a_real_signal_under_a_complex_A(ratio):
     "fault", ["tiny", "huge", "rows", "columns", "both", "dead rows", "correlated", "offset"]
 )
 def test_badly_scaled_matrices_need_no_options(field, wrap, fault):
-    A, _, x = problem(field, n=300 if wrap is np.asarray else 100)
+    A, _, x = problem(field, n=300 if wrap is np.asarray else 130)
     rng, (m, n) = np.random.default_rng(0), A.shape
     rows, sizes = 10 ** rng.uniform(-3, 3, (m, 1)), 10 ** rng.uniform(-1.5, 1.5, n)
     B = {
@@ -161,6 +161,16 @@ def test_underdetermined_problems_say_so():
     for B, signal in [(np.ones((8, 2)), np.array([1, 0])), (A, x), (opaque(A), x), (A[:550], x)]:
         with pytest.warns(si.AmbiguityWarning):
             assert si.phase_retrieval(B, np.abs(B @ signal) ** 2).status == "underdetermined"
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array, opaque])
+def test_parts_that_no_measurement_joins_have_signs_of_their_own(wrap):
+    rng = np.random.default_rng(0)
+    A = sparse.block_diag([rng.normal(size=(400, 70)), rng.normal(size=(400, 70))]).toarray()
+    x = rng.normal(size=140)
+    with pytest.warns(si.AmbiguityWarning, match="joins"):
+        assert si.phase_retrieval(wrap(A), (A @ x) ** 2).status == "underdetermined"
+    assert_recovers(wrap(np.r_[A, rng.normal(size=(400, 140))]), x)
 
 
 def test_no_light_means_no_signal():

@@ -119,6 +119,19 @@ def test_whitening_solves_the_generalised_problem(solver, dtype):
         si.estimate(np.c_[A, A[:, 0]], z, Identity(), whiten=True)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_whitening_of_well_conditioned_columns_is_as_accurate(dtype):
+    rng = np.random.default_rng(0)
+    A = (normal(rng, (4001, 499), dtype) * rng.uniform(1, 3, 499)).astype(dtype)
+    z = np.minimum(np.abs(A[:, 0] / A[:, 0].std()) ** 2, 4).astype(float)
+    values, vectors = eigh(definition(A, z), definition(A, np.ones(4001)))
+    found = si.estimate(A, z, Identity(), whiten=True)
+    assert found.values[0] == pytest.approx(values[-1], rel=1e-5)
+    assert si.distance(found.vector, vectors[:, -1] / np.linalg.norm(vectors[:, -1])) < (
+        1e-3 if is_single(dtype) else 1e-5
+    )
+
+
 @solvers
 def test_a_call_repeats_bit_for_bit(solver):
     A, y, _ = si.sample(models.PhaseRetrieval(field="complex"), 300, 3000, seed=0)

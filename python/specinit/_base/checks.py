@@ -222,7 +222,8 @@ def check_elementwise(T: Any, y: Array) -> None:
     with np.errstate(all="ignore"):
         whole = evaluate(T, few, "T(y)")
         halves = [evaluate(T, part, "T(y)") for part in np.array_split(few, 2) if len(part)]
-    if not np.allclose(whole, np.concatenate(halves), rtol=1e-9, atol=0, equal_nan=True):
+    apart = np.concatenate(halves)
+    if (whole != apart).any() and not np.allclose(whole, apart, rtol=1e-9, atol=0, equal_nan=True):
         raise ValueError(
             "T is not elementwise: T(y) changes with the other values in the batch. "
             "Compute statistics such as y.mean() beforehand, and use them as constants."

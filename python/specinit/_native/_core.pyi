@@ -62,6 +62,7 @@ def top_eigenpairs(
     stream: Stream,
     start: Array | None,
 ) -> tuple[Array, Array, Array, float, int, bool]: ...
+def fix_phases(vectors: Array) -> None: ...
 def reduced_trial(
     dimension: int,
     projections: Array,

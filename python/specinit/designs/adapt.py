@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.checks import as_numeric, working_dtype
+from .._base.checks import KERNEL_DTYPES, as_numeric, working_dtype
 from .._base.memory import memory_limit
+from .._base.typing import Array
 from .base import Design
 from .blocks import (
     FROM_CONVERSION,
@@ -33,6 +34,8 @@ def is_dask(array: Any) -> bool:
 
 def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Design:
     """Adapt A, to be computed in its own dtype or in `at_least`, whichever is wider."""
+    if type(A) is np.ndarray and A.ndim == 2 and A.size and _is_ready(A, at_least):
+        return ArrayDesign(A)
     if isinstance(A, CodedDiffraction):
         return DiffractionDesign(A.masks, np.promote_types(A.dtype, at_least))
     if hasattr(A, "matvec"):
@@ -66,6 +69,15 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
     if isinstance(A, GaussianDesign) and dtype == A.dtype:
         return LazyDesign(A, progress)
     return StreamedDesign(A, dtype, FROM_DISK, progress)
+
+
+def _is_ready(array: Array, at_least: DTypeLike) -> bool:
+    dtype = array.dtype
+    return (
+        dtype in KERNEL_DTYPES
+        and np.promote_types(dtype, at_least) == dtype
+        and array.flags.aligned
+    )
 
 
 def _unwrap(operator: Any) -> Any:

@@ -2,8 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ if TYPE_CHECKING:
     from .._native._core import RowMap
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(NamedTuple):
     """Rough nanoseconds of one core for each row that is read. They steer choices, not results."""
 
     product: float
@@ -93,6 +91,10 @@ class Design(ABC):
             units = np.eye(min(step, n - first), n, first, dtype=self.double)
             total[first : first + step] = self.product(weights, units).conj()
         return total
+
+    def for_many_passes(self) -> "Design":
+        """The same matrix, in the form that suits a solver which reads it dozens of times."""
+        return self
 
     def rough(self, weights: Array | None = None) -> "Design | None":
         """The rows of nonzero weight, less precise but quicker to multiply by, if possible."""

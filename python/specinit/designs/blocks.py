@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -36,7 +36,7 @@ def dense_costs(n: int, dtype: np.dtype[Any], per_byte: float) -> Costs:
 
 def compact_costs(n: int, dtype: np.dtype[Any]) -> Costs:
     single = dense_costs(n, in_single(dtype), FROM_MEMORY / 2)
-    return replace(single, product=5 + 1.1 * single.product)
+    return single._replace(product=5 + 1.1 * single.product)
 
 
 def add_up(parts: Iterable[Any]) -> Any:
@@ -86,18 +86,19 @@ class BlockDesign(Design):
             pass
         return total
 
-    def allow_copy(self, most_bytes: float) -> None:
+    def _with_copy(self, costs: Costs, most_bytes: float) -> Costs:
         """Offer a 16-bit copy as the rough design, if the matrix outgrows the fast caches."""
         m, n = self.shape
         size = m * n * (4 if self.dtype.kind == "c" else 2)
-        if n >= 64 and 1 << 19 <= size < min(most_bytes, memory_limit() / 8):
-            self.costs = replace(self.costs, rough_product=compact_costs(n, self.dtype).product)
+        if n < 64 or not 1 << 16 <= size < min(most_bytes, memory_limit() / 8):
+            return costs
+        return costs._replace(rough_product=compact_costs(n, self.dtype).product)
 
     def rough(self, weights: Array | None = None) -> Design | None:
         if self.costs.rough_product >= 0.7 * self.costs.product:
             return None
         try:
-            return CompactDesign(self, weights)
+            return _compact_copy(self, weights)
         except MemoryError:
             return None
 
@@ -105,12 +106,21 @@ class BlockDesign(Design):
 class ResidentDesign(BlockDesign):
     """A matrix that the kernel reads whole and in place."""
 
-    block: "Block"
+    def __init__(self, block: "Block", shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
+        super().__init__(shape, dtype)
+        self.block = block
 
     def each(
         self, task: Callable[["Block", slice], Part], weights: Array | None = None
     ) -> Iterable[Part]:
         return [task(self.block, slice(0, self.shape[0]))]
+
+    # Solvers call these two in their loops, where the detour through `each` would show.
+    def product(self, weights: Array, vectors: Array) -> Array:
+        return self.block.product(weights, vectors)
+
+    def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
+        return row_map.sweep(self.block, vectors, 0)
 
 
 class ArrayDesign(ResidentDesign):
@@ -118,49 +128,66 @@ class ArrayDesign(ResidentDesign):
         self, array: Array, dtype: np.dtype[Any] | None = None, mapped: bool = False
     ) -> None:
         m, n = array.shape
-        super().__init__((m, n), array.dtype if dtype is None else dtype)
-        self.block = array_block(array, self.dtype)
-        by_rows = array.dtype != self.dtype or array.strides[1] == array.itemsize
-        self.costs = dense_costs(n, self.dtype, FROM_MEMORY * (1 if by_rows else 1.7))
-        self.allow_copy(SMALL_COPY_BYTES if mapped else math.inf)
+        dtype = array.dtype if dtype is None else dtype
+        super().__init__(array_block(array, dtype), (m, n), dtype)
+        self._by_rows = array.dtype != dtype or array.strides[1] == array.itemsize
+        self._mapped = mapped
+
+    @cached_property
+    def costs(self) -> Costs:  # type: ignore[override]
+        costs = dense_costs(self.shape[1], self.dtype, FROM_MEMORY * (1 if self._by_rows else 1.7))
+        return self._with_copy(costs, SMALL_COPY_BYTES if self._mapped else math.inf)
 
 
 class SparseDesign(ResidentDesign):
     def __init__(self, matrix: Any, dtype: np.dtype[Any]) -> None:
         m, n = matrix.shape
-        super().__init__((m, n), dtype)
         rows = matrix.tocsr()
         stored = int(rows.indptr[-1])
-        self.block = _native.core.Block.from_csr(
+        block = _native.core.Block.from_csr(
             n,
             np.ascontiguousarray(rows.indptr),
             np.ascontiguousarray(rows.indices[:stored], rows.indptr.dtype),
             np.ascontiguousarray(rows.data[:stored], dtype),
         )
+        super().__init__(block, (m, n), dtype)
         per_row, parts = stored / max(1, m), 2 if dtype.kind == "c" else 1
         pairs = min(parts * per_row**2, dense_costs(n, dtype, FROM_MEMORY).accumulate)
         self.costs = Costs(10 + 1.5 * parts * per_row, 10 + pairs, 2)
 
 
-class CompactDesign(BlockDesign):
-    """A copy of the rows of nonzero weight in 16-bit integers, with one scale for each row."""
+class _PartedDesign(BlockDesign):
+    """Several blocks in memory, each with its rows."""
 
-    def __init__(self, exact: BlockDesign, weights: Array | None) -> None:
-        def copy(block: "Block", rows: slice) -> tuple["Block", int]:
-            if weights is None:
-                return block.compact(None), rows.stop - rows.start
-            return block.compact(weights[rows]), how_many(weights[rows] != 0)
-
-        self._blocks, count = [], 0
-        for block, size in exact.each(copy, weights):
-            self._blocks.append((block, slice(count, count := count + size)))
-        super().__init__((count, exact.shape[1]), in_single(exact.dtype))
-        self.costs = compact_costs(exact.shape[1], exact.dtype)
+    def __init__(
+        self, blocks: list[tuple["Block", slice]], shape: tuple[int, int], dtype: np.dtype[Any]
+    ) -> None:
+        super().__init__(shape, dtype)
+        self._blocks = blocks
 
     def each(
         self, task: Callable[["Block", slice], Part], weights: Array | None = None
     ) -> Iterable[Part]:
         return [task(*block) for block in self._blocks]
+
+
+def _compact_copy(exact: BlockDesign, weights: Array | None) -> Design:
+    """The rows of nonzero weight in 16-bit integers, with one scale for each row."""
+
+    def copy(block: "Block", rows: slice) -> tuple["Block", int]:
+        if weights is None:
+            return block.compact(None), rows.stop - rows.start
+        return block.compact(weights[rows]), how_many(weights[rows] != 0)
+
+    blocks, count = [], 0
+    for block, size in exact.each(copy, weights):
+        blocks.append((block, slice(count, count := count + size)))
+    form = (count, exact.shape[1]), in_single(exact.dtype)
+    design = (
+        ResidentDesign(blocks[0][0], *form) if len(blocks) == 1 else _PartedDesign(blocks, *form)
+    )
+    design.costs = compact_costs(exact.shape[1], exact.dtype)
+    return design
 
 
 class StreamedDesign(BlockDesign):
@@ -177,8 +204,7 @@ class StreamedDesign(BlockDesign):
         m, n = source.shape
         super().__init__((m, n), dtype)
         self.source, self.progress = source, progress
-        self.costs = dense_costs(n, dtype, per_byte)
-        self.allow_copy(SMALL_COPY_BYTES)
+        self.costs = self._with_copy(dense_costs(n, dtype, per_byte), SMALL_COPY_BYTES)
         # Whole chunks, so that no compressed chunk is decoded twice, unless they are huge.
         chunk = (getattr(source, "chunks", None) or (1,))[0]
         chunk = min(chunk, max(1, 8 * block_bytes // (n * dtype.itemsize)))

@@ -1,6 +1,5 @@
 """Dask arrays. The kernel runs on the workers, one task for each block of rows."""
 
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -44,7 +43,7 @@ class DaskDesign(Design):
         ]
         costs = dense_costs(n, dtype, FROM_DISK)
         sent = n * n * self.double.itemsize * len(self._blocks) / max(1, m)
-        self.costs = replace(costs, accumulate=costs.accumulate + _NANOSECONDS_PER_SENT_BYTE * sent)
+        self.costs = costs._replace(accumulate=costs.accumulate + _NANOSECONDS_PER_SENT_BYTE * sent)
 
     def forward(self, vectors: Array) -> Array:
         return np.concatenate(dask.compute(*self._tasks("forward", None, vectors)))

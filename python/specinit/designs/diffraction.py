@@ -1,7 +1,7 @@
 """Coded diffraction patterns: the Fourier transforms of masked copies of a signal."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,9 @@ from .blocks import add_up
 
 if TYPE_CHECKING:
     from .._native._core import RowMap
+
+# Small masks are transformed together, up to this many entries in one call.
+_GROUP_ENTRIES = 1 << 14
 
 
 class CodedDiffraction:
@@ -50,20 +53,12 @@ class CodedDiffraction:
 
     def __matmul__(self, x: ArrayLike) -> Array:
         signal = self._checked(x, "x", self.signal_shape)
-        design = DiffractionDesign(self.masks, signal.dtype)
-        return (
-            design.forward(signal[None]).reshape(self.masks.shape).astype(signal.dtype, copy=False)
-        )
+        return DiffractionDesign(self.masks, signal.dtype).patterns(signal)
 
     def adjoint(self, u: ArrayLike) -> Array:
         """A^H u, in the shape of the signal."""
         values = self._checked(u, "u", self.masks.shape)
-        design = DiffractionDesign(self.masks, values.dtype)
-        return (
-            design.adjoint(values[:, None])
-            .reshape(self.signal_shape)
-            .astype(values.dtype, copy=False)
-        )
+        return DiffractionDesign(self.masks, values.dtype).gathered(values)
 
     def _checked(self, values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
         array = as_numeric(values, name)
@@ -74,38 +69,60 @@ class CodedDiffraction:
 
 
 class DiffractionDesign(Design):
-    """Each thread takes whole masks, from masking to unmasking, while they are in its cache."""
+    """Each thread takes groups of masks, from masking to unmasking, while they are in its cache."""
 
     orthogonal_columns = True
     rough_error = 3e-7
 
     def __init__(self, masks: Array, dtype: np.dtype[Any]) -> None:
-        super().__init__((masks.size, masks[0].size), dtype)
+        super().__init__((masks.size, masks.size // len(masks)), dtype)
         self.masks = masks.astype(dtype, copy=False)
         self.measurement_shape, self.signal_shape = masks.shape, masks.shape[1:]
         self.costs = Costs(15.0, 9.0 * self.shape[1], 1)
         threads = _native.core.max_threads() if masks.size >= 1 << 15 else 1
         self._workers = min(threads, len(masks))
-        self._fft_threads = threads // self._workers
-        keep_freed_memory()
-        self._fields = [self._new_field() for _ in range(self._workers)]
+        self._fft_options: Any = {
+            "axes": range(1, masks.ndim),
+            "norm": "ortho",
+            "overwrite_x": True,
+            "workers": threads // self._workers,
+        }
+        self._group = max(1, min(len(masks) // self._workers, _GROUP_ENTRIES // self.shape[1]))
+        if masks.nbytes > 1 << 17:
+            keep_freed_memory()
+        self._fields = self._new_fields()
+
+    def patterns(self, vector: Array) -> Array:
+        """A x in the shape of the masks, and in their precision."""
+        out, signal = np.empty_like(self.masks), self._as_signal(vector)
+
+        def share(worker: int) -> None:
+            for group, field in self._groups_of(worker):
+                # Unless its rows need spacing, a pattern is transformed where it is to stay.
+                field = out[group] if field.flags.c_contiguous else field
+                pattern = self._diffract(group, signal, field)
+                if not np.may_share_memory(pattern, out):
+                    out[group] = pattern
+
+        self._on_each_worker(share)
+        return out
+
+    def gathered(self, values: Array) -> Array:
+        """A^H u in the shape of the signal."""
+        patterns = values.reshape(self.masks.shape)
+
+        def load(group: slice, field: Array) -> Array:
+            field[...] = patterns[group]
+            return field
+
+        return self._unmasked(load)
 
     def forward(self, vectors: Array) -> Array:
-        out = np.empty((*self.masks.shape, len(vectors)), complex)
-        for c, vector in enumerate(vectors):
-
-            def keep(index: int, pattern: Array, c: int = c) -> None:
-                out[index, ..., c] = pattern
-
-            self._through_masks(vector, keep, back=False)
-        return out.reshape(self.shape[0], -1)
+        columns = [self.patterns(vector).reshape(-1, 1) for vector in vectors]
+        return np.asarray(columns[0] if len(columns) == 1 else np.hstack(columns), complex)
 
     def adjoint(self, values: Array) -> Array:
-        def from_column(column: Array) -> Array:
-            patterns = column.reshape(self.masks.shape)
-            return self._through_masks(None, lambda i, to: np.copyto(to, patterns[i], "same_kind"))
-
-        return np.array([from_column(column) for column in values.T])
+        return np.array([self.gathered(column).ravel() for column in values.T], complex)
 
     def product(self, weights: Array, vectors: Array) -> Array:
         weighting = _native.core.RowMap.weighting(weights)
@@ -114,14 +131,16 @@ class DiffractionDesign(Design):
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
         if len(vectors) > 1:
             return super().sweep(row_map, vectors)
-        tallies = np.empty((len(self.masks), 2))
+        tallies, signal = np.zeros((len(self.masks), 2)), self._as_signal(vectors[0])
 
-        def apply(index: int, pattern: Array) -> None:
+        def mapped(group: slice, field: Array) -> Array:
+            pattern = self._diffract(group, signal, field)
             lines = pattern.reshape(-1, pattern.shape[-1], 1)
-            tallies[index] = row_map.apply(lines, index * self.shape[1])
+            tallies[group.start] = row_map.apply(lines, group.start * self.shape[1])
+            return pattern
 
-        out = self._through_masks(vectors[0], apply)
-        return tallies.sum(axis=0), out[None]
+        out = np.asarray(self._unmasked(mapped), complex).reshape(1, -1)
+        return tallies.sum(axis=0), out
 
     def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
         per_mask = np.einsum("lj,j->l", self._squares, column_weights) / self.shape[1]
@@ -149,42 +168,47 @@ class DiffractionDesign(Design):
     def _pool(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self._workers - 1)
 
-    def _new_field(self) -> Array:
-        """Rows of a power-of-two length would share cache sets, so they are spaced apart."""
+    def _new_fields(self) -> Array:
+        """Scratch for each worker. Rows of a power-of-two length would share cache sets."""
         *leading, last = self.signal_shape
-        return np.empty((*leading, last + (8 if leading and last % 32 == 0 else 0)), self.dtype)[
-            ..., :last
-        ]
+        spaced = last + (8 if leading and last % 32 == 0 and self.shape[1] > 1024 else 0)
+        return np.empty((self._workers, self._group, *leading, spaced), self.dtype)[..., :last]
 
-    def _through_masks(
-        self, vector: Array | None, middle: Callable[[int, Array], None], back: bool = True
-    ) -> Array:
-        """The sum over masks of conj(mask) * ifft(pattern), after middle(index, pattern)."""
-        from scipy.fft import fftn, ifftn
+    def _groups_of(self, worker: int) -> Iterator[tuple[slice, Array]]:
+        """A worker's masks, a few at a time, each with a field to work in."""
+        first, last = (len(self.masks) * k // self._workers for k in (worker, worker + 1))
+        for start in range(first, last, self._group):
+            stop = min(last, start + self._group)
+            yield slice(start, stop), self._fields[worker, : stop - start]
 
-        signal = (
-            None
-            if vector is None
-            else vector.astype(self.dtype, copy=False).reshape(self.signal_shape)
-        )
-        options: Any = {"norm": "ortho", "overwrite_x": True, "workers": self._fft_threads}
-        conjugates = self._conjugates if back else self.masks
-
-        def share(worker: int) -> Any:
-            total = None
-            for index in range(worker, len(self.masks), self._workers):
-                field = self._fields[worker]
-                if signal is not None:
-                    field = fftn(np.multiply(self.masks[index], signal, out=field), **options)
-                middle(index, field)
-                if back:
-                    field = ifftn(field, **options)
-                    if total is None:
-                        total = field * conjugates[index]
-                    else:
-                        total += np.multiply(field, conjugates[index], out=field)
-            return 0 if total is None else total
-
+    def _on_each_worker(self, share: Callable[[int], Any]) -> list[Any]:
         others = [self._pool.submit(share, worker) for worker in range(1, self._workers)]
-        total = add_up([share(0), *(other.result() for other in others)])
-        return np.asarray(total, complex).ravel()
+        return [share(0), *(other.result() for other in others)]
+
+    def _as_signal(self, vector: Array) -> Array:
+        return vector.astype(self.dtype, copy=False).reshape(self.signal_shape)
+
+    def _diffract(self, group: slice, signal: Array, field: Array) -> Array:
+        from scipy.fft import fftn
+
+        masked = np.multiply(self.masks[group], signal, out=field)
+        return np.asarray(fftn(masked, **self._fft_options))
+
+    def _unmasked(self, pattern_of: Callable[[slice, Array], Array]) -> Array:
+        """The sum over masks of conj(mask) * ifft(pattern)."""
+        from scipy.fft import ifftn
+
+        conjugates = self._conjugates
+
+        def share(worker: int) -> Array:
+            total = None
+            for group, field in self._groups_of(worker):
+                field = ifftn(pattern_of(group, field), **self._fft_options)
+                field *= conjugates[group]
+                if total is None:
+                    total = field.sum(axis=0)
+                else:
+                    total += field[0] if len(field) == 1 else field.sum(axis=0)
+            return np.asarray(total)
+
+        return add_up(self._on_each_worker(share))

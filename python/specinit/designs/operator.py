@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from .._base.memory import memory_limit
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array
 from .base import Costs, Design, evening_weights
+from .blocks import ArrayDesign
 from .gaussian import draw
 
 _FIRST_PROBES, _MOST_PROBES = 4, 48
+_MOST_STORED_BYTES = 256 << 20
 
 
 class OperatorDesign(Design):
@@ -22,7 +25,7 @@ class OperatorDesign(Design):
         self.operator = operator
         # Forming D takes n products, so it pays only where a solver would take about as many.
         product = 20 + 2e4 / max(1, m)
-        self.costs = Costs(product, product * n * 0.6, 1)
+        self.costs = Costs(product, product * n * 0.2, 1)
 
     def forward(self, vectors: Array) -> Array:
         return self._apply(self.operator.matvec, self.operator.matmat, vectors.T)
@@ -35,6 +38,26 @@ class OperatorDesign(Design):
                 "A is a LinearOperator whose adjoint could not be applied. Give it an rmatvec."
             ) from error
         return np.ascontiguousarray(products.T)
+
+    def weighted_sum(self, weights: Array) -> Array:
+        # Beyond this n, the dense accumulation costs more than n products with a fast adjoint.
+        stored = self._stored(most_columns=1500)
+        return stored.weighted_sum(weights) if stored else super().weighted_sum(weights)
+
+    def for_many_passes(self) -> Design:
+        return self._stored(most_columns=128) or self
+
+    def _stored(self, most_columns: int) -> Design | None:
+        """The entries, at one product for each column."""
+        m, n = self.shape
+        size = m * n * self.dtype.itemsize
+        if not m or n > most_columns or size > min(_MOST_STORED_BYTES, memory_limit() / 8):
+            return None
+        self.adjoint(np.zeros((m, 1), self.double))  # a missing one is refused at every size
+        units = np.eye(n, dtype=self.dtype)
+        return ArrayDesign(
+            self._images(self.operator.matvec, self.operator.matmat, units), self.dtype
+        )
 
     def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
         (m, n), scales = self.shape, np.sqrt(column_weights)
@@ -57,10 +80,15 @@ class OperatorDesign(Design):
         return total / _MOST_PROBES
 
     def _apply(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
+        return np.ascontiguousarray(self._images(to_vector, to_matrix, columns), self.double)
+
+    def _images(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
         # A copy, in case the operator works in place. Matrix products pay only on wider blocks.
         columns = columns.astype(self.dtype)
         if columns.shape[1] > 3:
             images = np.asarray(to_matrix(columns))
+        elif columns.shape[1] == 1:
+            images = np.array(to_vector(columns[:, 0])).reshape(-1, 1)
         else:
             images = np.stack([np.ravel(to_vector(column.copy())) for column in columns.T], axis=1)
         if images.dtype.kind == "c" and self.dtype.kind != "c":
@@ -68,4 +96,4 @@ class OperatorDesign(Design):
                 f"A declares dtype {self.operator.dtype}, but returned {images.dtype}. "
                 "Build the operator with a complex dtype."
             )
-        return np.ascontiguousarray(images, self.double)
+        return images

@@ -48,7 +48,12 @@ class SingleIndex(Model):
 
     def draw(self, u: Array, rng: "np.random.Generator") -> Array:
         y = self.link(u)
-        return y + self.noise * rng.standard_normal(y.shape) if self.noise else y
+        if not self.noise:
+            return y
+        noisy = draw(y.shape, np.dtype(float), stream_from(rng))
+        noisy *= self.noise
+        noisy += y
+        return noisy
 
     def _noiseless_law(self) -> "Deterministic":
         from .._limits.laws import Deterministic

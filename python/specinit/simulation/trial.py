@@ -107,7 +107,6 @@ class TrialDesign(ResidentDesign):
 
     def __init__(self, s: Array, n: int, single: bool, stream: Stream, most_bytes: float) -> None:
         dtype = in_single(s.dtype) if single else s.dtype
-        super().__init__((len(s), n), dtype)
-        self.block = _native.core.Block.from_stream(len(s), n, dtype, stream, 0, s)
-        self.costs = dense_costs(n, dtype, FROM_GENERATOR)
-        self.allow_copy(most_bytes)
+        block = _native.core.Block.from_stream(len(s), n, dtype, stream, 0, s)
+        super().__init__(block, (len(s), n), dtype)
+        self.costs = self._with_copy(dense_costs(n, dtype, FROM_GENERATOR), most_bytes)

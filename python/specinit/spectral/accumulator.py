@@ -70,9 +70,7 @@ class Accumulator:
             return self
         weights = weights_for(y, self.T)
         if len(self._seen) < 2 and self._count < 1000:
-            seen = np.r_[self._seen, y[:: max(1, len(y) // 32)], y.min(), y.max()]
-            check_elementwise(self.T, seen)
-            self._seen = np.unique(seen)
+            self._sample_measurements(y)
 
         heaviest = peak(weights)
         if rows is None or heaviest > 1e200:
@@ -139,6 +137,12 @@ class Accumulator:
         self._waiting_rows = np.empty((room, self.n), self.dtype)
         self._waiting_weights, self._waiting = np.empty(room), 0
         self._lock = threading.Lock()
+
+    def _sample_measurements(self, y: Array) -> None:
+        seen = np.concatenate([self._seen, y[:: max(1, len(y) // 32)], y[[y.argmin(), y.argmax()]]])
+        if not isinstance(self.T, Preprocessor):
+            check_elementwise(self.T, seen)
+        self._seen = seen if y[0] != y[-1] else np.unique(seen)
 
     def _small_batch(self, A: Any) -> Array | None:
         """The rows, if they may wait. Doubtful ones may not, so that any error is their own."""

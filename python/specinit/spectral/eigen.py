@@ -161,16 +161,18 @@ class EigenSolver:
 
     def report(self, found: Eigenpairs, known_tie: bool = False) -> Estimate:
         """The public result, with a warning if it is not to be trusted."""
-        values, noise = found.values[: self.k], self.rounding * found.norm
-        sizes = [abs(value) if abs(value) > noise else found.norm or 1 for value in values.tolist()]
-        residuals = found.residuals[: self.k] / sizes
+        values, noise = found.values.tolist(), self.rounding * found.norm
+        residuals = [
+            residual / (abs(value) if abs(value) > noise else found.norm or 1)
+            for value, residual in zip(values, found.residuals.tolist()[: self.k], strict=False)
+        ]
         resolution = 0.1 * min(self.tol, self.default_tol) * abs(values[0]) + noise
-        gap = values[0] - found.values[1] if len(found.values) > 1 else math.inf
+        gap = values[0] - values[1] if len(values) > 1 else math.inf
         tied = bool(known_tie or gap <= resolution)
         if not found.converged:
             warn(
                 f"The eigen-solver stopped after {found.passes} passes at residual "
-                f"{residuals.max():.1e}, without converging to tol = {self.tol:g}. "
+                f"{max(residuals):.1e}, without converging to tol = {self.tol:g}. "
                 "Raise max_passes, or bound T from below if it has very negative values.",
                 ConvergenceWarning,
             )
@@ -180,15 +182,13 @@ class EigenSolver:
                 "is arbitrary within its eigenspace. More data or another T may break the tie.",
                 AmbiguityWarning,
             )
-        vectors = _fix_phases(found.vectors[: self.k]).astype(self.dtype, copy=False).T
-        return Estimate(vectors, values, residuals, found.passes, found.converged, tied)
-
-
-def _fix_phases(vectors: Array) -> Array:
-    for vector in vectors:
-        magnitudes = np.abs(vector)
-        # The first of several equal entries leads, whichever rounding favours.
-        lead = (magnitudes >= (1 - 1e-9) * magnitudes.max()).argmax()
-        vector *= magnitudes[lead] / vector[lead]
-        vector[lead] = magnitudes[lead]
-    return vectors
+        _native.core.fix_phases(found.vectors)
+        vectors = found.vectors[: self.k].astype(self.dtype, copy=False).T
+        return Estimate(
+            vectors,
+            found.values[: self.k],
+            np.array(residuals),
+            found.passes,
+            found.converged,
+            tied,
+        )

@@ -17,6 +17,8 @@ from .matrix import check_usable, form_matrix, weights_for
 from .refinement import solve_roughly
 from .whitening import Whitening, whitening_for
 
+_ALWAYS_FORMED = 32
+
 
 def estimate(
     A: Any,
@@ -52,9 +54,8 @@ def estimate(
     active = how_many(weights != 0)
     check_usable(design.shape[0], active > 0)
 
-    whitening = None
-    if whiten:
-        # Whitening multiplies rounding errors by the condition number of A^H A.
+    whitening = whitening_for(design) if whiten else None
+    if whiten and whitening is None:
         design = as_design(A, np.float64, progress)
         whitening = whitening_for(design)
     found = top_of_design(design, weights, eigen, active, whitening)
@@ -66,6 +67,7 @@ def estimate(
         # D is far larger than its top eigenvalues, which single precision cannot then resolve.
         design = as_design(A, np.float64, progress)
         eigen.computed_in(design.dtype)
+        whitening = whitening and whitening_for(design)
         found = top_of_design(design, weights, eigen, active, whitening)
     # With no positive weight, the null space that too few rows leave is the top eigenspace.
     return eigen.report(found, known_tie=active + 1 < design.shape[1] and weights.max() <= 0)
@@ -79,51 +81,64 @@ def top_of_design(
     whitening: Whitening | None = None,
 ) -> Eigenpairs:
     """Solve matrix-free or on a formed D, whichever should be faster, or one and then the other."""
+    found = None
+    if eigen.solver != "auto" or design.shape[1] > _ALWAYS_FORMED:
+        found = _without_forming(design, weights, eigen, active, whitening)
+    spent = found.passes if found else 0
+    if not found or (not found.converged and not eigen.max_passes and _may_form(design, eigen)):
+        matrix = form_matrix(design, weights, design.double)
+        found = eigen.run_on_matrix(whitening.congruent(matrix) if whitening else matrix)
+        found.passes = spent + 1
+    if whitening:
+        vectors = whitening.outward(found.vectors)
+        found.vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return found
+
+
+def _may_form(design: Design, eigen: EigenSolver) -> bool:
+    size = design.shape[1] ** 2 * design.double.itemsize
+    return eigen.solver == "auto" and (size < 1e6 or size < memory_limit() / 8)
+
+
+def _without_forming(
+    design: Design, weights: Array, eigen: EigenSolver, active: int, whitening: Whitening | None
+) -> Eigenpairs | None:
+    """None if forming D should be faster. Gives up once forming it would have been."""
     (m, n), costs = design.shape, design.costs
     # More measurements widen the gap. These are block Lanczos's passes on typical problems.
     digits = -math.log10(min(eigen.tol, 0.1))
     passes = eigen.k + digits * (1 + 7 / math.sqrt(max(m / n, 4)))
     exact_cost = passes * costs.product
     rough_cost = (passes + 3) * costs.rough_product + (2.5 + digits // 5) * costs.product
-    # Whitening would magnify the error of the rough copy.
-    roughly = rough_cost < exact_cost and whitening is None and (eigen.max_passes or 99) > 10
+    rough_cost += 2e5 / active  # its restarts
+    tolerant = (whitening is None or whitening.mild) and (eigen.max_passes or 99) > 10
+    roughly = tolerant and rough_cost < exact_cost
     free_cost = rough_cost if roughly else exact_cost
 
-    size = n * n * design.double.itemsize
-    formed_cost = costs.accumulate + 1.5 * size / active
-    may_form = eigen.solver == "auto" and (size < 1e6 or size < memory_limit() / 8)
-    modest = size <= min(256 << 20, max(32 << 20, m * n * design.dtype.itemsize / 4))
-    limit, spent = eigen.max_passes, 0
-    if not (may_form and (n <= 32 or (modest and formed_cost <= free_cost))):
-        if may_form and limit is None:
-            limit = int(max(100 if modest else 500, 3 * passes * formed_cost / free_cost))
-        exact = product_with(design, weights)
-        if whitening:
-            exact = replace(exact, apply=whitening.around(exact.apply))
-        if rough := roughly and design.rough(weights):
-            found = solve_roughly(eigen, exact, product_with(rough, weights[weights != 0]), limit)
-        else:
-            found = eigen.run(exact, limit)
-        found.values /= m
-        found.residuals /= m
-        found.norm /= m
-        if found.converged or limit == eigen.max_passes:
-            return _in_original_coordinates(found, whitening)
-        spent = found.passes
+    limit = eigen.max_passes
+    if _may_form(design, eigen):
+        size = n * n * design.double.itemsize
+        formed_cost = costs.accumulate + 1.5 * size / active
+        modest = size <= min(256 << 20, max(32 << 20, m * n * design.dtype.itemsize / 4))
+        if modest and formed_cost <= free_cost:
+            return None
+        limit = limit or int(max(100 if modest else 500, 3 * passes * formed_cost / free_cost))
 
-    matrix = form_matrix(design, weights, design.double)
-    found = eigen.run_on_matrix(whitening.congruent(matrix) if whitening else matrix)
-    found.passes = spent + 1
-    return _in_original_coordinates(found, whitening)
+    def product(design: Design, weights: Array) -> Product:
+        plain = product_with(design, weights)
+        return replace(plain, apply=whitening.around(plain.apply)) if whitening else plain
+
+    exact = product(design, weights)
+    if rough := roughly and design.rough(weights):
+        found = solve_roughly(eigen, exact, product(rough, weights[weights != 0]), limit)
+    else:
+        found = eigen.run(exact, limit)
+    found.values /= m
+    found.residuals /= m
+    found.norm /= m
+    return found
 
 
 def product_with(design: Design, weights: Array) -> Product:
     """A^H diag(weights) A"""
     return Product.on(design, partial(design.product, weights))
-
-
-def _in_original_coordinates(found: Eigenpairs, whitening: Whitening | None) -> Eigenpairs:
-    if whitening:
-        vectors = whitening.outward(found.vectors)
-        found.vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return found

@@ -1,5 +1,6 @@
 """D = A^H diag(T(y)) A / m, as an array."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._base.checks import (
     evaluate,
     in_double,
     non_finite_design,
+    peak,
 )
 from .._base.memory import require_memory
 from .._base.typing import Array, Elementwise
@@ -53,16 +55,20 @@ def weighted_sum(design: Design, weights: Array, copies: float = 1) -> Array:
     require_matrix_memory(design.shape[1], design.dtype, copies)
     total = design.weighted_sum(weights)
     # Every entry of A reaches the diagonal, and no entry of the sum overflows before that does.
-    if not np.isfinite(total.diagonal()).all():
+    if not _has_finite_diagonal(total):
         raise non_finite_design()
     return total
 
 
 def mirrored(total: Array, scale: float, out: Array) -> Array:
     _native.core.mirror_triangle(total, scale, out)
-    if not np.isfinite(out.diagonal()).all():
+    if not _has_finite_diagonal(out):
         raise ValueError(f"D overflows {out.dtype}. Rescale A or T(y), or use double precision.")
     return out
+
+
+def _has_finite_diagonal(matrix: Array) -> bool:
+    return peak(matrix.diagonal().copy()) < math.inf
 
 
 def form_matrix(design: Design, weights: Array, dtype: np.dtype[Any]) -> Array:

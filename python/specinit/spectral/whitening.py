@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._base.checks import is_single, peak
 from .._base.memory import require_memory
 from .._base.typing import Array
 from ..designs import Design
 from ..designs.blocks import ArrayDesign
+from ..designs.gaussian import draw
 from .matrix import form_matrix
+
+_MILD = 10
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class Whitening:
 
     outward: Callable[[Array], Array]
     inward: Callable[[Array], Array]
+    mild: bool = False  # whether it is known to magnify errors in a product only a little
 
     def around(self, apply: Callable[[Array], Array]) -> Callable[[Array], Array]:
         return lambda vectors: self.inward(apply(self.outward(vectors)))
@@ -31,7 +36,8 @@ def diagonal_whitening(scales: Array) -> Whitening:
     return Whitening(lambda vectors: vectors * scales, lambda vectors: vectors * scales)
 
 
-def whitening_for(design: Design) -> Whitening:
+def whitening_for(design: Design) -> Whitening | None:
+    """None if the design is in single precision, and too ill-conditioned for that."""
     from scipy.linalg import get_lapack_funcs
 
     m, n = design.shape
@@ -39,7 +45,8 @@ def whitening_for(design: Design) -> Whitening:
         squares = design.squares(np.ones(n), np.inf)[1]
         if not squares.all():
             raise _dependent_columns(design)
-        return diagonal_whitening(np.sqrt(m / squares))
+        uneven = is_single(design.dtype) and squares.max() > _MILD * squares.min()
+        return None if uneven else diagonal_whitening(np.sqrt(m / squares))
     if m < n:
         raise _dependent_columns(design)
 
@@ -55,12 +62,30 @@ def whitening_for(design: Design) -> Whitening:
     # LAPACK sees conj(C) = U^H U in place. So C = L L^H with L = U^T, and W = L^-H.
     upper, failed = cholesky(covariance.T, overwrite_a=True)
     if failed or upper.diagonal().real.min() ** 2 < 2.0**-48 * n:
+        if is_single(design.dtype):
+            return None
         raise _dependent_columns(design)
-    inverse = ArrayDesign(invert(upper, overwrite_c=True)[0].T / lengths)
+    factor = invert(upper, overwrite_c=True)[0].T
+    mild = _squared_norm(factor) < _MILD and lengths.max() < _MILD * lengths.min()
+    if is_single(design.dtype) and not mild:
+        return None
+    factor /= lengths
+    inverse = ArrayDesign(factor)
     return Whitening(
         outward=lambda vectors: inverse.adjoint(np.ascontiguousarray(vectors.T)),
         inward=lambda vectors: np.ascontiguousarray(inverse.forward(vectors).T),
+        mild=mild,
     )
+
+
+def _squared_norm(matrix: Array) -> float:
+    """Roughly, by power iteration. For W, it is the factor by which rounding errors grow."""
+    design, ones = ArrayDesign(matrix), np.ones(len(matrix))
+    vector = draw((1, len(matrix)), matrix.dtype, (0, 0))
+    for _ in range(5):
+        vector = design.product(ones, vector / peak(vector))
+    image = design.product(ones, vector)
+    return peak(image) / peak(vector)
 
 
 def _dependent_columns(design: Design) -> ValueError:

@@ -34,7 +34,7 @@ def sensing_design(
         raise ValueError("There are no measurements in A. Pass at least one.")
     if symmetric and stated[0] != stated[1]:
         raise ValueError(f"symmetric=True, but the matrix has shape {stated}. It must be square.")
-    return design, stated
+    return design.for_many_passes(), stated
 
 
 @dataclass(frozen=True)

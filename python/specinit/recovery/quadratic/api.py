@@ -21,6 +21,7 @@ from .columns import Columns
 from .descent import Descent, Fit
 from .problem import Problem
 from .strategy import Search, wirtinger_flow
+from .uniqueness import ambiguity
 
 
 def phase_retrieval(
@@ -105,7 +106,7 @@ def _problem(design: Design, y: ArrayLike, rank: int, real: bool, balance: bool)
     intensities = as_measurements(y, design.measurement_shape)
     if len(intensities) == 0:
         raise ValueError("There are no rows in A. Pass at least one measurement.")
-    return Problem(design, intensities, rank, real, balance)
+    return Problem(design.for_many_passes(), intensities, rank, real, balance)
 
 
 def _start(x0: ArrayLike | None, problem: Problem, shape: tuple[int, ...]) -> Array | None:
@@ -135,7 +136,7 @@ def _solve(
 ) -> Recovery:
     problem, monitor, rng = descent.problem, descent.monitor, generator_for(seed, Purpose.START)
     columns = Columns(problem)
-    ambiguity = columns.ambiguity()
+    doubt = ambiguity(columns)
     with monitor:
         if problem.energy == 0:
             fit = Fit.of(problem, np.zeros((problem.rank, columns.n), problem.dtype))
@@ -144,5 +145,5 @@ def _solve(
         else:
             fit = wirtinger_flow(descent, start, step)
     fitted = (fit.worst if method == "auto" else fit.residual) <= monitor.tol
-    outcome = monitor.conclude(fit.residual, fitted, fit.finished, ambiguity)
+    outcome = monitor.conclude(fit.residual, fitted, fit.finished, doubt)
     return Recovery(*outcome, descent.show(fit.x))

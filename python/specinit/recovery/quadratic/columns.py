@@ -7,12 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._base.alerts import name_some
 from ..._base.checks import is_single
 from ..._base.typing import Array
 from ...designs import Design
 from ...designs.blocks import ArrayDesign
-from ...designs.gaussian import draw
 from ...spectral.eigen import Eigenpairs, EigenSolver, Product
 from ...spectral.matrix import form_matrix
 from ...spectral.whitening import Whitening, diagonal_whitening
@@ -20,7 +18,6 @@ from .problem import Problem
 
 # Up to this n, C is formed and diagonalised when it is needed.
 MOST_FACTORED = 2000
-_MOST_COMPARED = 100_000
 
 
 @dataclass(frozen=True)
@@ -80,39 +77,13 @@ class Columns:
         # A null vector would keep the residual above this until Lanczos had found it.
         tol = min(0.1, 4 / math.sqrt(self.n))
         return EigenSolver(self.n, self.problem.dtype).run(
-            operator, passes, tol=tol, rounding=self._rounding
+            operator, passes, tol=tol, rounding=self.rounding
         )
 
     @property
-    def _rounding(self) -> float:
+    def rounding(self) -> float:
+        """Eigenvalues of C this far below the greatest count as zero."""
         return 1e-6 if is_single(self.problem.design.dtype) else 1e-13
-
-    def _distinct_rows(self) -> int:
-        """Repeated rows give a random signal the same intensity. Large designs are trusted."""
-        problem = self.problem
-        if problem.equations > _MOST_COMPARED or self.n == 1:
-            return problem.equations
-        probe = problem.lift(draw((problem.rank, self.n), problem.dtype, (0, 0)) * self.scales)
-        levels = problem.weights * np.sum(np.abs(problem.rough.forward(probe)) ** 2, axis=1)
-        return min(problem.equations, len(np.unique(levels[problem.weights > 0])))
-
-    def ambiguity(self) -> str | None:
-        """Why the signal cannot be unique, if a necessary test shows that."""
-        problem = self.problem
-        if not self.seen.all():
-            return (
-                f"no measurement involves {name_some('entry', np.flatnonzero(~self.seen))} of the "
-                "flattened signal, which the result leaves at zero."
-            )
-        if (equations := self._distinct_rows()) <= problem.unknowns:
-            return (
-                f"{equations} distinct measurements are too few for {problem.unknowns} unknowns. "
-                "Take more measurements."
-            )
-        least, greatest = self.extremes
-        if least <= self._rounding * greatest:
-            return "the columns of A are linearly dependent. Drop the redundant ones."
-        return None
 
     @cached_property
     def whitening(self) -> Whitening | None:
@@ -125,7 +96,7 @@ class Columns:
         if greatest < 3 * chance * least:
             return None
         values = self.spectrum.values
-        kept = values > self._rounding * values[-1]
+        kept = values > self.rounding * values[-1]
         root = self.spectrum.filtered(kept / np.sqrt(np.where(kept, values, 1)))
         return Whitening(
             lambda block: root(block) * self.scales, lambda block: root(block * self.scales)
