@@ -30,6 +30,10 @@ file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
 list(REMOVE_ITEM kernel_sources ${binding_sources})
 
+# GCC otherwise spills the generator's state. This makes sampling a tenth faster on AVX2.
+set_source_files_properties(cpp/random/normal.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+
 set(PYBIND11_FINDPYTHON ON)
 find_package(pybind11 CONFIG REQUIRED)
 

@@ -118,7 +118,7 @@ class Block {
  private:
   static Index depth_for(Index length) {
     const Index fitting = level1_bytes / (padded<Real>(length) * sizeof(Real));
-    return fitting >= 64 ? std::min<Index>(fitting, most_panel_rows) : 256;
+    return std::min<Index>(fitting >= 64 ? fitting : 2048 / sizeof(Real), most_panel_rows);
   }
   Index strips() const { return ceil_div(ceil_div(length_, tile_rows) * tile_rows, lanes<Real>); }
 
@@ -187,7 +187,7 @@ class Block {
 
 template <class Real>
 double work_per_row(Index length) {
-  return 4 + length * sizeof(Real) * (0.03 + 0.001 * length);
+  return slowdown * (4 + length * sizeof(Real) * (0.03 + 0.001 * length));
 }
 
 // Small n: workers take different rows.

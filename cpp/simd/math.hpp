@@ -11,29 +11,53 @@ namespace specinit {
 template <class T>
 constexpr int mantissa_bits = std::numeric_limits<T>::digits - 1;
 
-// sum_k coefficient(k) x^k for k < Terms. The coefficients are found at compile time.
-template <int Terms, double (*coefficient)(int), class V>
-SPECINIT_INLINE V series(V x) {
-  static constexpr auto table = [] {
-    std::array<Element<V>, Terms> values = {};
-    for (int k = 0; k < Terms; ++k) values[k] = Element<V>(coefficient(k));
-    return values;
+// A polynomial of Terms terms that is close to Series on all of [0, Series::reach]. Chebyshev's
+// economisation trades each higher term for a multiple of the Chebyshev polynomial of its degree.
+template <int Terms, class Series>
+constexpr std::array<long double, 16> economised() {
+  std::array<long double, 16> terms = {};
+  for (int k = 0; k < 16; ++k) terms[k] = Series::term(k);
+  for (int n = 15; n >= Terms; --n) {
+    long double chebyshev = terms[n];
+    for (int k = n; k > 0; --k) {
+      chebyshev *= -Series::reach * k * (2 * k - 1) / (2 * (n + k - 1) * (n - k + 1));
+      terms[k - 1] -= chebyshev;
+    }
+  }
+  return terms;
+}
+
+template <class Series, class V>
+SPECINIT_INLINE V evaluate(V x) {
+  using T = Element<V>;
+  constexpr int count = sizeof(T) == 4 ? 4 : 7;
+  static constexpr auto terms = [] {
+    std::array<T, count> rounded = {};
+    for (int k = 0; k < count; ++k) rounded[k] = T(economised<count, Series>()[k]);
+    return rounded;
   }();
-  V total = x * table[Terms - 1] + table[Terms - 2];
+  V total = x * terms[count - 1] + terms[count - 2];
   SPECINIT_UNROLL
-  for (int k = Terms - 3; k >= 0; --k) total = total * x + table[k];
+  for (int k = count - 3; k >= 0; --k) total = total * x + terms[k];
   return total;
 }
 
-// The coefficient of t^power in the Taylor series of sin(pi t / 2) or cos(pi t / 2).
-constexpr double quarter_turn_term(int power) {
-  long double term = power / 2 % 2 ? -1 : 1;
-  for (int i = 1; i <= power; ++i) term *= 1.57079632679489661923L / i;
-  return double(term);
-}
-constexpr double sine_term(int k) { return quarter_turn_term(2 * k + 1); }
-constexpr double cosine_term(int k) { return quarter_turn_term(2 * k); }
-constexpr double atanh_term(int k) { return -4.0 / (2 * k + 1); }
+// cos(pi t / 2), or sin(pi t / 2) / t if Odd, in powers of t^2.
+template <int Odd>
+struct QuarterTurn {
+  static constexpr long double reach = 0.25;
+  static constexpr long double term(int k) {
+    long double term = k % 2 ? -1 : 1;
+    for (int i = 1; i <= 2 * k + Odd; ++i) term *= 1.57079632679489661923L / i;
+    return term;
+  }
+};
+
+// -4 atanh(s) / s in powers of s^2, for |s| <= 3 - sqrt(8).
+struct Atanh {
+  static constexpr long double reach = 0.02944;
+  static constexpr long double term(int k) { return -4.0L / (2 * k + 1); }
+};
 
 // Integers below 2^mantissa_bits as floating point, by placing them in a mantissa.
 template <class T>
@@ -62,17 +86,14 @@ SPECINIT_INLINE V minus_two_log(V x) {
   const Word exponent = ((Word)x - (Word)(V{} + T(0.70710678118654752))) >> mantissa_bits<T>;
   const V f = (V)((Word)x - (exponent << mantissa_bits<T>));
   const V s = (f - 1) / (f + 1);
-  constexpr int terms = sizeof(T) == 4 ? 5 : 10;
-  return small_integers<T>(Power - exponent) * T(1.3862943611198906) +
-         s * series<terms, atanh_term>(s * s);
+  return small_integers<T>(Power - exponent) * T(1.3862943611198906) + s * evaluate<Atanh>(s * s);
 }
 
 // The sine and cosine of t quarter turns, for |t| <= 1/2.
 template <class V>
 SPECINIT_INLINE void sine_cosine(V t, V& sine, V& cosine) {
-  constexpr int terms = sizeof(Element<V>) == 4 ? 5 : 9;
-  sine = t * series<terms, sine_term>(t * t);
-  cosine = series<terms, cosine_term>(t * t);
+  sine = t * evaluate<QuarterTurn<1>>(t * t);
+  cosine = evaluate<QuarterTurn<0>>(t * t);
 }
 
 }  // namespace specinit

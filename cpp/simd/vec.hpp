@@ -29,6 +29,9 @@ constexpr int vector_bytes = 16, vector_registers = 32;
 constexpr int vector_bytes = 16, vector_registers = 16;
 #endif
 
+// Estimates of work are for the widest vectors. Arithmetic takes this many times as long here.
+constexpr double slowdown = 64.0 / vector_bytes;
+
 template <class T>
 constexpr int lanes = vector_bytes / sizeof(T);
 

@@ -42,6 +42,18 @@ def test_double_samples_are_box_muller_to_full_precision(every_variant):
     np.testing.assert_allclose(np.sort(pairs, axis=0), expected.astype(float), rtol=2e-15)
 
 
+def test_single_samples_are_box_muller_to_full_precision(every_variant):
+    out = np.empty(32 * 200, np.float32)
+    _native.core.fill_normal(out, (5, 7), 0)
+    words = np.array([_native.core.random_bits((5, 7), i) for i in range(8 * 200)], "<u8")
+    low, high = (words[:, half].copy().view("<u4") for half in (0, 1))
+    uniform = (low | 1).astype(np.float32).astype(float) / 2.0**32
+    angle = ((high % 2**23 + 0.5) / 2**23 - 0.5) * np.pi / 2
+    expected = np.sqrt(-2 * np.log(uniform)) * np.array([np.abs(np.sin(angle)), np.cos(angle)])
+    pairs = np.abs(out.reshape(-1, 2, 16).transpose(1, 0, 2).reshape(2, -1))
+    np.testing.assert_allclose(np.sort(pairs, axis=0), expected, rtol=4e-7)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_moments_tails_and_serial_correlation(every_variant, dtype):
     count = 4_000_000
