@@ -72,7 +72,7 @@ def test_a_real_signal_under_a_complex_A(ratio):
     "fault", ["tiny", "huge", "rows", "columns", "both", "dead rows", "correlated", "offset"]
 )
 def test_badly_scaled_matrices_need_no_options(field, wrap, fault):
-    A, _, x = problem(field, n=300 if wrap is np.asarray else 130)
+    A, _, x = problem(field, n=300 if wrap is np.asarray else 100)
     rng, (m, n) = np.random.default_rng(0), A.shape
     rows, sizes = 10 ** rng.uniform(-3, 3, (m, 1)), 10 ** rng.uniform(-1.5, 1.5, n)
     B = {

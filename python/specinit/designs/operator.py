@@ -25,7 +25,7 @@ class OperatorDesign(Design):
         self.operator = operator
         # Forming D takes n products, so it pays only where a solver would take about as many.
         product = 20 + 2e4 / max(1, m)
-        self.costs = Costs(product, product * n * 0.2, 1)
+        self.costs = Costs(product, product * n * 0.3, 1)
 
     def forward(self, vectors: Array) -> Array:
         return self._apply(self.operator.matvec, self.operator.matmat, vectors.T)
@@ -45,7 +45,7 @@ class OperatorDesign(Design):
         return stored.weighted_sum(weights) if stored else super().weighted_sum(weights)
 
     def for_many_passes(self) -> Design:
-        return self._stored(most_columns=128) or self
+        return self._stored(most_columns=64) or self
 
     def _stored(self, most_columns: int) -> Design | None:
         """The entries, at one product for each column."""
