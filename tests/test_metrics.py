@@ -49,3 +49,9 @@ def test_metrics_match_their_definitions(dtype, size, apart):
 def test_distances_do_not_depend_on_the_scale(scale):
     for metric in (si.distance, si.factor_distance):
         assert metric(scale * np.array([-3, 0]), scale * np.array([3, 4])) == pytest.approx(0.8)
+
+
+def test_the_ends_of_the_range():
+    assert si.squared_cosine([1e-320j, 0], [1, 1]) == pytest.approx(0.5)
+    for metric in (si.distance, si.factor_distance):
+        assert metric([1e200, 1], [3, 4]) == pytest.approx(2e199)

@@ -53,3 +53,14 @@ def test_spectrum_follows_the_density(ax):
 def test_convergence(ax):
     found = si.phase_retrieval(*si.sample(model, 20, 200, seed=0)[:2])
     assert plot.convergence(found, ax=ax).lines[0].get_ydata() == pytest.approx(found.history)
+
+
+def test_wrong_arguments_are_named(ax):
+    for name, call in {
+        "limit": lambda: plot.spectrum([1.0, 2.0], None, 2),
+        "result": lambda: plot.convergence([1, 2]),
+        "alpha": lambda: plot.rho(limit, alpha=[], ax=ax),
+        "family": lambda: plot.critical_ratio(model, Clip(3), [1, 2]),
+    }.items():
+        with pytest.raises((TypeError, ValueError), match=f"^{name} is"):
+            call()

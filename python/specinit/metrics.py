@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._base.checks import KERNEL_DTYPES, as_numeric, check_finite, in_double, peak
+from ._base.checks import as_numeric, check_finite, peak
+from ._base.precision import KERNEL_DTYPES, in_double, is_moderate
 from ._base.typing import Array
 
 
@@ -15,23 +16,24 @@ def squared_cosine(a: ArrayLike, b: ArrayLike) -> float:
     """|<a, b>|^2 / (|a|^2 |b|^2): 1 for parallel arrays and 0 for orthogonal ones."""
     a, b = _pair(a, b, "a", "b")
     aa, bb, ab = _native.core.inner_products(a, b)
-    if not _in_range(aa, bb):
-        aa, bb, ab = _native.core.inner_products(a / _scale(a, "a"), b / _scale(b, "b"))
+    if not (is_moderate(aa) and is_moderate(bb)):
+        a, b = _divided(a, _scale(a, "a")), _divided(b, _scale(b, "b"))
+        aa, bb, ab = _native.core.inner_products(a, b)
     return min(1.0, abs(ab) ** 2 / (aa * bb))
 
 
 def distance(x: ArrayLike, truth: ArrayLike) -> float:
     """The least |c x - truth| / |truth| over signs or global phases c."""
-    x, truth, (xx, tt, overlap) = _with_products(*_pair(x, truth, "x", "truth"), "x")
+    x, truth, (xx, tt, overlap), factor = _with_products(*_pair(x, truth, "x", "truth"), "x")
     square = xx + tt - 2 * abs(overlap)
     if square < 0.01 * tt:  # most digits of the difference have cancelled
         square = _native.core.squared_misfit(x, truth, overlap / abs(overlap))
-    return math.sqrt(square / tt)
+    return factor * math.sqrt(square / tt)
 
 
 def factor_distance(X: ArrayLike, truth: ArrayLike) -> float:
     """The least |X Q - truth| / |truth| over rotations Q, for n x r factors."""
-    X, truth, (xx, tt, _) = _with_products(*_pair(X, truth, "X", "truth"), "X")
+    X, truth, (xx, tt, _), factor = _with_products(*_pair(X, truth, "X", "truth"), "X")
     if truth.ndim not in (1, 2):
         raise ValueError(f"truth has shape {truth.shape}. Pass n x r factors.")
     shape, dtype = (len(truth), -1), in_double(X.dtype)
@@ -41,7 +43,7 @@ def factor_distance(X: ArrayLike, truth: ArrayLike) -> float:
     if square < 0.01 * tt:
         left, _, right = np.linalg.svd(overlaps)
         square = _native.core.squared_misfit(X @ (left @ right), truth, 1)
-    return math.sqrt(square / tt)
+    return factor * math.sqrt(square / tt)
 
 
 def _pair(first: Any, second: Any, first_name: str, second_name: str) -> tuple[Array, Array]:
@@ -60,19 +62,23 @@ def _pair(first: Any, second: Any, first_name: str, second_name: str) -> tuple[A
 
 def _with_products(
     x: Array, truth: Array, name: str
-) -> tuple[Array, Array, tuple[float, float, complex]]:
-    """The pair, on a common scale where its squares are in range, and its inner products."""
+) -> tuple[Array, Array, tuple[float, float, complex], float]:
+    """The pair with its squares in range, its inner products, and a factor for its distance."""
     products = _native.core.inner_products(x, truth)
-    if _in_range(products[0], products[1]):
-        return x, truth, products
+    if is_moderate(products[0]) and is_moderate(products[1]):
+        return x, truth, products, 1.0
     check_finite(x, name)
     scale = _scale(truth, "truth")
-    x, truth = x / scale, truth / scale
-    return x, truth, _native.core.inner_products(x, truth)
+    # Once x dwarfs the truth, its distance is in proportion to its size.
+    x_scale = max(scale, peak(x) / 1e50)
+    x, truth = _divided(x, x_scale), _divided(truth, scale)
+    return x, truth, _native.core.inner_products(x, truth), x_scale / scale
 
 
-def _in_range(aa: float, bb: float) -> bool:
-    return 1e-140 < aa < 1e140 and 1e-140 < bb < 1e140
+def _divided(values: Array, scale: float) -> Array:
+    """Part by part, because complex division overflows on the tiniest numbers."""
+    dtype = in_double(values.dtype)
+    return (values.astype(dtype).ravel().view(float) / scale).view(dtype).reshape(values.shape)
 
 
 def _scale(values: Array, name: str) -> float:

@@ -14,7 +14,9 @@ from ._base.typing import Array, Elementwise
 from .models import Model
 from .recovery import Outcome
 from .simulation import Simulation
+from .simulation.result import mean_of, spread_of
 from .theory import Asymptotics, Prediction
+from .theory.best import over_members
 
 try:
     import matplotlib.pyplot as plt
@@ -86,14 +88,11 @@ def critical_ratio(
 ) -> Axes:
     """The first critical ratio of family(t) against t, with a dot at the lowest."""
     thresholds = as_real(t, "t").ravel()
-    ratios, refusals = np.full(len(thresholds), np.nan), []
-    for at, value in enumerate(thresholds.tolist()):
-        try:
-            ratios[at] = np.append(Asymptotics(model, family(value)).critical_ratios, np.nan)[0]
-        except ValueError as refusal:  # such as a threshold that leaves no weight
-            refusals.append(refusal)
-    if len(refusals) == len(thresholds) > 0:
-        raise refusals[-1]
+
+    def first_ratio(T: Elementwise) -> float:
+        return float(np.append(Asymptotics(model, T).critical_ratios, np.nan)[0])
+
+    ratios = over_members(family, thresholds, first_ratio, refused=np.nan)
     ax = _axes(ax, "threshold $t$", r"critical ratio $\alpha_c$")
     (line,) = ax.plot(thresholds, ratios, label=label or getattr(family, "__name__", None))
     if np.isfinite(ratios).any():
@@ -110,6 +109,9 @@ def spectrum(
     values: ArrayLike, limit: Asymptotics, alpha: float, *, bins: int = 50, ax: Axes | None = None
 ) -> Axes:
     """A histogram of eigenvalues, or of those of a matrix D, against the limiting density."""
+    _check_type(
+        limit, "limit", Asymptotics, "an Asymptotics, which only a T that is bounded above has"
+    )
     array = as_numeric(values, "values")
     found = np.linalg.eigvalsh(array) if array.ndim == 2 else as_real(array, "values").ravel()
     count, largest = len(found), found.max()
@@ -132,11 +134,17 @@ def spectrum(
 
 def convergence(result: Outcome, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """A recovery's residual against the iteration."""
+    _check_type(result, "result", Outcome, "the result of a recovery solver")
     ax = _axes(ax, "iteration", "relative residual")
     ax.semilogy(
         np.arange(1, len(result.history) + 1), np.maximum(result.history, 1e-17), label=label
     )
     return _with_legend(ax)
+
+
+def _check_type(value: object, name: str, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} is a {type(value).__name__}. Pass {wanted}.")
 
 
 def _room_for_inset(ax: Axes) -> float:
@@ -170,10 +178,7 @@ def _draw(
     marker: str = "o",
     mark: bool = True,
 ) -> None:
-    if not isinstance(source, Simulation | Asymptotics):
-        raise TypeError(
-            f"source is a {type(source).__name__}. Pass a Simulation or an Asymptotics."
-        )
+    _check_type(source, "source", Simulation | Asymptotics, "a Simulation or an Asymptotics")
     limit = source.theory if isinstance(source, Simulation) else source
     color = None
     if limit is not None:
@@ -184,8 +189,8 @@ def _draw(
             if ratios[0] <= ratio <= ratios[-1]:
                 ax.axvline(ratio, color=color, linestyle=":", linewidth=0.9)
     if isinstance(source, Simulation):
-        trials = np.ma.masked_invalid(quantity(source))
-        means, spreads = trials.mean(axis=1).filled(np.nan), trials.std(axis=1, ddof=1).filled(0)
+        trials = quantity(source)
+        means, spreads = mean_of(trials), np.nan_to_num(spread_of(trials))
         style: Any = {"markersize": 3.5, "markerfacecolor": "white", "linewidth": 0.9, "capsize": 2}
         ax.errorbar(source.alpha, means, spreads, fmt=marker, color=color, label=label, **style)
 
@@ -194,7 +199,8 @@ def _ratios_to_draw(source: object, limit: Asymptotics, alpha: ArrayLike | None)
     """A fine grid with both sides of each transition, so that corners and jumps are sharp."""
     critical = limit.critical_ratios
     if alpha is not None:
-        span = as_ratios(alpha)
+        if not (span := as_ratios(alpha)).size:
+            raise ValueError("alpha is empty. Pass the ratios to span, or leave it out.")
     elif isinstance(source, Simulation):
         span = source.alpha if np.ptp(source.alpha) else np.r_[0.5, 1.5] * source.alpha[0]
     else:

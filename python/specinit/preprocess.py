@@ -27,11 +27,11 @@ class Preprocessor(ABC):
     def __call__(self, y: ArrayLike) -> Array:
         array = as_real(y, "y")
         if array.ndim == 1:
-            return self.weights(array)
-        return self.weights(array.ravel()).reshape(array.shape)[()]
+            return self._weights(array)
+        return self._weights(array.ravel()).reshape(array.shape)[()]
 
     @abstractmethod
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         """T(y) for a contiguous float64 vector, which is left unchanged."""
 
 
@@ -39,7 +39,7 @@ class Preprocessor(ABC):
 class Identity(Preprocessor):
     """T(y) = y"""
 
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         return y
 
 
@@ -54,21 +54,21 @@ class _Thresholded(Preprocessor):
 class Truncate(_Thresholded):
     """T(y) = y where y < t, and 0 elsewhere."""
 
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         return _native.core.weigh_below(y, self.t)
 
 
 class Subset(_Thresholded):
     """T(y) = 1 where y > t, and 0 elsewhere."""
 
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         return _native.core.mark_above(y, self.t)
 
 
 class Clip(_Thresholded):
     """T(y) = min(y, t)"""
 
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         return _native.core.clip(y, self.t)
 
 
@@ -92,7 +92,7 @@ class MondelliMontanari(Preprocessor):
     def _factor(self) -> int:
         return 2 if self.field == "real" else 1
 
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         root, unit = math.sqrt(self._factor * self.alpha), self.norm**2
         return _native.core.saturate(y, unit, (root - 1) * unit)
 
@@ -105,7 +105,7 @@ class Optimal(Preprocessor):
     floor: float
     _law: "Law" = field(repr=False)
 
-    def weights(self, y: Array) -> Array:
+    def _weights(self, y: Array) -> Array:
         from ._limits.optimum import best_weights
 
         return best_weights(self._law, y, self.floor)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._base.checks import as_kernel_dtype, in_double
 from ._base.memory import require_memory
+from ._base.precision import as_kernel_dtype, in_double
 from ._base.seeds import Purpose, seed_sequence, stream_for
 from ._base.typing import Array, Seed
 from .designs import GaussianDesign, as_design

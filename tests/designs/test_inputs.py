@@ -54,7 +54,21 @@ FORMS = {
     "pandas": pd.DataFrame,
     "nullable pandas": lambda a: pd.DataFrame(a).astype("Int64"),
 }
+
+
+def with_buffers(a):
+    """An operator that takes only flat vectors, and returns the same two arrays every time."""
+    image, back = map(np.empty, a.shape)
+    return LinearOperator(
+        a.shape,
+        lambda v: np.dot(a, v.ravel(), out=image),
+        lambda w: np.dot(w, a, out=back),
+        dtype=float,
+    )
+
+
 MATRICES = {
+    "operator with buffers": lambda a: with_buffers(a.astype(float)),
     "csr": sparse.csr_array,
     "csc": sparse.csc_matrix,
     "integer coo": lambda a: sparse.coo_array(a.astype(int)),

@@ -149,6 +149,29 @@ def test_what_cannot_be_determined_is_named_and_the_rest_is_solved():
     assert max(np.abs(error[10:90, :90]).max(), np.abs(error[90:, 90:]).max()) < 1e-5
 
 
+@pytest.mark.parametrize(("symmetric", "links"), [(False, 1), (False, 8), (True, 2)])
+def test_blocks_that_too_few_entries_link_are_named(symmetric, links):
+    M, half = problem((60, 60), 3, 1, symmetric=symmetric)[1], np.arange(60) < 20
+    seen = np.equal.outer(half, half)
+    seen[np.arange(links), 20 + np.arange(links)] = True
+    with pytest.warns(si.AmbiguityWarning, match="rank 3 link the block of rows 0, 1, 2"):
+        found = si.matrix_completion(
+            np.where(seen, M, nan), 3, symmetric=symmetric, max_iterations=300
+        )
+    assert found.status == "underdetermined"
+
+
+def test_running_out_of_iterations_never_spoils_an_exact_fit():
+    observed, M = problem((30, 30), 3, 0.6)
+    history = si.matrix_completion(observed, 3).history
+    exact_at = int(np.argmax(history <= 1e-8)) + 1
+    for limit in range(exact_at, len(history), 3):
+        assert (
+            si.distance(si.matrix_completion(observed, 3, max_iterations=limit).to_dense(), M)
+            < 1e-6
+        )
+
+
 def test_a_huge_matrix_is_never_formed():
     observed, M = problem((50, 50), 2, 0.6)
     values, (rows, cols) = triplet(observed)

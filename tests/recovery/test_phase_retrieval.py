@@ -173,6 +173,21 @@ def test_parts_that_no_measurement_joins_have_signs_of_their_own(wrap):
     assert_recovers(wrap(np.r_[A, rng.normal(size=(400, 140))]), x)
 
 
+def test_masks_that_never_overlap_leave_a_phase_open():
+    masks, x = si.standard_normal((8, 16), seed=0, dtype=complex), np.arange(16) + 1j
+    masks[:4, 8:] = masks[4:, :8] = 0
+    A = si.CodedDiffraction(masks)
+    with pytest.warns(si.AmbiguityWarning, match="joins 8 entries"):
+        assert si.phase_retrieval(A, np.abs(A @ x) ** 2).status == "underdetermined"
+
+
+def test_no_iterations_give_the_start():
+    A, y, x = problem()
+    with pytest.warns(si.ConvergenceWarning):
+        found = si.phase_retrieval(A, y, x0=2 * x, max_iterations=0)
+    assert (found.iterations, si.distance(found.x, 2 * x)) == (0, pytest.approx(0))
+
+
 def test_no_light_means_no_signal():
     found = si.phase_retrieval(problem()[0], np.zeros(500))
     assert (found.status, found.x.any()) == ("solved", False)

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .. import _native
 from .typing import Array
 
-KERNEL_DTYPES = tuple(np.dtype(code) for code in "fdFD")
 _DOUBLE = np.dtype(float)
 
 
@@ -66,33 +64,6 @@ def check_callable(function: Any, name: str, example: str) -> None:
         )
 
 
-def as_kernel_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    chosen = np.dtype(dtype)
-    if chosen not in KERNEL_DTYPES:
-        raise TypeError(f"dtype is {chosen}. Choose float32, float64, complex64 or complex128.")
-    return chosen
-
-
-def working_dtype(dtype: DTypeLike, name: str) -> np.dtype[Any]:
-    """Single precision stays single; every other numeric type is computed in double."""
-    given = np.dtype(dtype)
-    if given.kind not in "biufc":
-        raise TypeError(f"{name} has dtype {given}. Pass real or complex numbers.")
-    return np.dtype(given.char if given.char in "fF" else "D" if given.kind == "c" else "d")
-
-
-def in_double(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype("D" if dtype.kind == "c" else "d")
-
-
-def in_single(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype("F" if dtype.kind == "c" else "f")
-
-
-def is_single(dtype: np.dtype[Any]) -> bool:
-    return dtype.char in "fF"
-
-
 def with_masks(values: Any) -> Any:
     """np.asarray would drop the masks of a list of masked rows."""
     masked = isinstance(values, list | tuple) and any(hasattr(row, "filled") for row in values[:1])
@@ -125,11 +96,6 @@ def as_numeric(values: Any, name: str) -> Array:
 def peak(values: Array) -> float:
     """The largest magnitude of any real or imaginary part in a contiguous array, or NaN."""
     return _native.core.peak(values)
-
-
-def suits_single_precision(weights: Array) -> bool:
-    """Hugely negative weights would drown the top of the spectrum in their rounding error."""
-    return not 0 < 1e3 * weights.max() < -weights.min()
 
 
 def check_finite(values: Array, name: str, advice: str = "Drop or replace such entries.") -> None:

@@ -1,16 +1,22 @@
 """The limiting density of the eigenvalues of D."""
 
+from typing import Any
+
 import numpy as np
 
 from .._base.typing import Array
 from .atoms import Atoms
 
 
+def mass_at_zero(atoms: Atoms, alpha: float | Array) -> Any:
+    return np.maximum(0, 1 - alpha * atoms.p[atoms.z != 0].sum())
+
+
 def bulk_density(atoms: Atoms, alpha: float, x: Array) -> Array:
     """(alpha / pi) Im(lambda) / |lambda|^2, where zeta(lambda) = x + i0 and Im(lambda) > 0."""
     kept = (atoms.z != 0) & (atoms.p > 1e-18)
     z, p = atoms.z[kept], atoms.p[kept]
-    at_zero = max(0.0, 1 - alpha * p.sum())
+    at_zero = mass_at_zero(atoms, alpha)
     width = atoms.scale * (1 + alpha**-0.5) ** 2
     density = np.empty(len(x))
     step = max(1, 2**15 // max(1, len(z)))

@@ -91,9 +91,13 @@ class Equations:
         return roots, bool(len(decided) and excess[decided[0]] > 0)
 
     @cached_property
-    def critical_ratios(self) -> Array:
+    def critical_points(self) -> Array:
         roots, at_boundary = self.transitions
-        return 1 / self.table(np.r_[self.grid[: int(at_boundary)], roots])[A]
+        return np.r_[self.grid[: int(at_boundary)], roots]
+
+    @cached_property
+    def critical_ratios(self) -> Array:
+        return 1 / self.table(self.critical_points)[A]
 
 
 def _crossings(function: Callable[[Array], Array], ends: Array, values: Array) -> Array:

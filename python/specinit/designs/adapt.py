@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.checks import KERNEL_DTYPES, as_numeric, working_dtype
+from .._base.checks import as_numeric
 from .._base.memory import memory_limit
+from .._base.precision import KERNEL_DTYPES, working_dtype
 from .._base.typing import Array
 from .base import Design
 from .blocks import (
@@ -61,7 +62,7 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         mapped, array = isinstance(A, np.memmap), as_numeric(A, "A")
         if mapped and size > memory_limit() / 2:
             return StreamedDesign(array, dtype, FROM_DISK, progress, block_bytes=64 << 20)
-        if size <= STREAMED_BLOCK_BYTES or (array.dtype == dtype and array.flags.aligned):
+        if size <= STREAMED_BLOCK_BYTES or _is_ready(array, at_least):
             return ArrayDesign(array, dtype, mapped)
         return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
     if 0 < size <= 1 << 20 and not progress:

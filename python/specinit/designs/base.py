@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import _native
-from .._base.checks import in_double
+from .._base.precision import in_double
 from .._base.typing import Array
 
 if TYPE_CHECKING:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _native
-from .._base.checks import how_many, in_single
+from .._base.checks import how_many
 from .._base.memory import memory_limit
+from .._base.precision import in_single
 from .._base.progress import Progress
 from .._base.typing import Array
 from .base import Costs, Design, multiply_add_time

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._base.checks import as_numeric, check_finite, in_single, is_single, working_dtype
+from .._base.checks import as_numeric, check_finite
 from .._base.memory import keep_freed_memory
+from .._base.precision import in_single, is_single, working_dtype
 from .._base.typing import Array
 from .base import Costs, Design, evening_weights
 from .blocks import add_up

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _native
-from .._base.checks import as_count, as_kernel_dtype, as_numeric, in_double, working_dtype
+from .._base.checks import as_count, as_numeric
 from .._base.memory import require_memory
+from .._base.precision import as_kernel_dtype, in_double, working_dtype
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array, Seed, Stream
 from .blocks import FROM_GENERATOR, StreamedDesign

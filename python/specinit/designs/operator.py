@@ -1,10 +1,12 @@
 """SciPy and PyLops linear operators, which offer only their products."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from .._base.checks import peak
 from .._base.memory import memory_limit
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array
@@ -45,6 +47,7 @@ class OperatorDesign(Design):
         return stored.weighted_sum(weights) if stored else super().weighted_sum(weights)
 
     def for_many_passes(self) -> Design:
+        # A solver takes more products than this.
         return self._stored(most_columns=64) or self
 
     def _stored(self, most_columns: int) -> Design | None:
@@ -80,17 +83,29 @@ class OperatorDesign(Design):
         return total / _MOST_PROBES
 
     def _apply(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
-        return np.ascontiguousarray(self._images(to_vector, to_matrix, columns), self.double)
+        return np.array(self._images(to_vector, to_matrix, columns), self.double, order="C")
 
     def _images(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
-        # A copy, in case the operator works in place. Matrix products pay only on wider blocks.
-        columns = columns.astype(self.dtype)
-        if columns.shape[1] > 3:
-            images = np.asarray(to_matrix(columns))
-        elif columns.shape[1] == 1:
-            images = np.array(to_vector(columns[:, 0])).reshape(-1, 1)
-        else:
-            images = np.stack([np.ravel(to_vector(column.copy())) for column in columns.T], axis=1)
+        """Operators get copies, in case they work in place, and may reuse their output."""
+
+        def image_of(column: Array) -> Array:
+            return self._checked(to_vector(column.astype(self.dtype))).ravel()
+
+        first, count = image_of(columns[:, 0]).astype(self.dtype), columns.shape[1]
+        if count > 3:  # matrix products pay only on wider blocks
+            # SciPy's own matmat goes wrong if matvec reuses its output, or needs flat vectors.
+            with suppress(ValueError):
+                images = self._checked(to_matrix(columns.astype(self.dtype)))
+                if np.abs(images[:, 0] - first).max(initial=0) <= 1e-4 * peak(first):
+                    return images
+        rows = np.empty((count, len(first)), self.dtype)
+        rows[0] = first
+        for c in range(1, count):
+            rows[c] = image_of(columns[:, c])
+        return rows.T
+
+    def _checked(self, result: Any) -> Array:
+        images = np.asarray(result)
         if images.dtype.kind == "c" and self.dtype.kind != "c":
             raise TypeError(
                 f"A declares dtype {self.operator.dtype}, but returned {images.dtype}. "

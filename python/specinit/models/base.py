@@ -8,15 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import (
-    as_number,
-    as_numeric,
-    as_real,
-    as_returned,
-    check_choice,
-    check_finite,
-    in_double,
-)
+from .._base.checks import as_number, as_numeric, as_real, as_returned, check_choice, check_finite
+from .._base.precision import in_double
 from .._base.seeds import Purpose, generator_for
 from .._base.typing import Array, Field, Seed
 

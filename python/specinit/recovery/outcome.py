@@ -82,10 +82,8 @@ class Monitor:
         """The fields of an Outcome. Warns where the result is not to be trusted."""
         status: Status
         if ambiguity:
-            status, message = (
-                "underdetermined",
-                f"The data do not determine the answer: {ambiguity}",
-            )
+            status = "underdetermined"
+            message = f"The data do not determine the answer: {ambiguity}"
             warn(message, AmbiguityWarning)
         elif fitted:
             status, message = "solved", f"The data are fitted to a residual of {residual:.1e}."
@@ -102,4 +100,4 @@ class Monitor:
                 f"residual of {residual:.1e}. Raise max_iterations to go on."
             )
             warn(message, ConvergenceWarning)
-        return status, residual, np.array([*self.history[:-1], residual]), message
+        return status, residual, np.array([*self.history[:-1], residual][: self._limit]), message

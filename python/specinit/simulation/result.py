@@ -42,12 +42,12 @@ class Simulation:
     @cached_property
     def mean(self) -> Summary:
         """Means over the trials in which each quantity is defined."""
-        return Summary(*(values.mean(axis=1).filled(np.nan) for values in self._defined()))
+        return Summary(*(mean_of(getattr(self, name)) for name in _QUANTITIES))
 
     @cached_property
     def std(self) -> Summary:
         """Sample standard deviations between trials."""
-        return Summary(*(values.std(axis=1, ddof=1).filled(np.nan) for values in self._defined()))
+        return Summary(*(spread_of(getattr(self, name)) for name in _QUANTITIES))
 
     @cached_property
     def theory(self) -> "Asymptotics | None":
@@ -80,5 +80,10 @@ class Simulation:
         aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
         return "\n".join([repr(self), *map("  ".join, zip(*aligned, strict=True))])
 
-    def _defined(self) -> list["np.ma.MaskedArray"]:
-        return [np.ma.masked_invalid(getattr(self, name)) for name in _QUANTITIES]
+
+def mean_of(trials: Array) -> Array:
+    return np.ma.masked_invalid(trials).mean(axis=1).filled(np.nan)
+
+
+def spread_of(trials: Array) -> Array:
+    return np.ma.masked_invalid(trials).std(axis=1, ddof=1).filled(np.nan)

@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import _native
 from .._base.alerts import ConvergenceWarning, warn
-from .._base.checks import how_many, in_single, peak, suits_single_precision
+from .._base.checks import how_many, peak
+from .._base.precision import in_single, suits_single_precision
 from .._base.seeds import Purpose, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
 from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs

@@ -8,14 +8,16 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._base.checks import (
     as_count,
-    as_kernel_dtype,
     as_measurements,
     as_numeric,
     check_callable,
     check_elementwise,
+    peak,
+)
+from .._base.precision import (
+    as_kernel_dtype,
     in_double,
     is_single,
-    peak,
     suits_single_precision,
     working_dtype,
 )
@@ -176,11 +178,8 @@ class Accumulator:
         # interrupt cannot split.
         with self._lock:
             total += self._total
-            self._total, self._count, self._weighted = (
-                total,
-                self._count + count,
-                self._weighted or weighted,
-            )
+            weighted |= self._weighted
+            self._total, self._count, self._weighted = total, self._count + count, weighted
         return self
 
     def _matrix(self, dtype: np.dtype[Any]) -> Array:

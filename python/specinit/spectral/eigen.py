@@ -9,8 +9,9 @@ import numpy as np
 
 from .. import _native
 from .._base.alerts import AmbiguityWarning, ConvergenceWarning, warn
-from .._base.checks import as_count, as_number, check_choice, is_single, non_finite_design
+from .._base.checks import as_count, as_number, check_choice, non_finite_design
 from .._base.memory import require_memory
+from .._base.precision import is_single
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array, Seed
 from ..designs import Design

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_measurements, how_many, is_single
+from .._base.checks import as_measurements, how_many
 from .._base.memory import memory_limit
+from .._base.precision import is_single
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import Design, as_design
 from .eigen import Eigenpairs, EigenSolver, Estimate, Product

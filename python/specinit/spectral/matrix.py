@@ -12,11 +12,11 @@ from .._base.checks import (
     check_callable,
     check_finite,
     evaluate,
-    in_double,
     non_finite_design,
     peak,
 )
 from .._base.memory import require_memory
+from .._base.precision import in_double
 from .._base.typing import Array, Elementwise
 from ..designs import Design, as_design
 from ..preprocess import Preprocessor
@@ -25,7 +25,7 @@ from ..preprocess import Preprocessor
 def weights_for(y: Array, T: Elementwise) -> Array:
     """z = T(y), for measurements that are already clean."""
     if isinstance(T, Preprocessor):
-        return T.weights(y)
+        return T._weights(y)
     check_callable(T, "T", "preprocess.Truncate(3)")
     weights = evaluate(T, y, "T(y)")
     check_finite(weights, "T(y)", "Bound T, for example with np.clip.")

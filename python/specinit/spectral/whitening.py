@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.checks import is_single, peak
+from .._base.checks import peak
 from .._base.memory import require_memory
+from .._base.precision import is_single
 from .._base.typing import Array
 from ..designs import Design
 from ..designs.blocks import ArrayDesign

@@ -18,7 +18,7 @@ from .._base.checks import (
 )
 from .._base.typing import Array, Elementwise
 from .._limits.atoms import Atoms, atoms_of
-from .._limits.bulk import bulk_density
+from .._limits.bulk import bulk_density, mass_at_zero
 from .._limits.equations import MEAN_V, A, B, Equations, expectations
 from ..models.base import Model, check_model
 from .assumptions import Assumptions, assumptions_of
@@ -107,15 +107,12 @@ class Asymptotics:
     def curve(self, points: int = 200) -> Curve:
         """Proposition 1: the stretches of rho(alpha) above 0, traced by their parameter lambda."""
         equations, points = self._equations, as_count(points, "points")
-        roots, at_boundary = equations.transitions
         ratios = self.critical_ratios
         t = np.empty(0)
         if len(ratios):
             # The last stretch ends where alpha is a hundred times its start.
-            starts = np.r_[equations.grid[: int(at_boundary)], roots]
-            ends = np.r_[starts, equations.solve(A, 100 * ratios[-1:])][
-                : (len(ratios) + 1) // 2 * 2
-            ]
+            ends = np.r_[equations.critical_points, equations.solve(A, 100 * ratios[-1:])]
+            ends = ends[: (len(ratios) + 1) // 2 * 2]
             # Interpolating in log(alpha) spreads the points evenly on a plot.
             for start, end in ends.reshape(-1, 2):
                 dense = np.linspace(start, end, 1000)
@@ -175,7 +172,7 @@ class Asymptotics:
 
     def mass_at_zero(self, alpha: ArrayLike) -> Any:
         """The share of the eigenvalues of D that are zero."""
-        return np.maximum(0, 1 - as_ratios(alpha) * self._atoms.p[self._atoms.z != 0].sum())[()]
+        return mass_at_zero(self._atoms, as_ratios(alpha))[()]
 
     @cached_property
     def _fine_atoms(self) -> Atoms:

@@ -47,23 +47,11 @@ def tune(
     from scipy.optimize import minimize_scalar
 
     check_model(model)
-    if not callable(family):
-        raise TypeError(f"family is {family!r}. Pass a function of t, such as preprocess.Truncate.")
     ratio = None if alpha is None else as_number(alpha, "alpha", above=0)
     law = model._law()
-    refusals: list[ValueError] = []
 
-    def loss(t: float) -> float:
-        try:
-            member = family(float(t))
-            if not callable(member):
-                raise TypeError(
-                    f"family is {family!r}. Pass the class, such as preprocess.Truncate."
-                )
-            equations = Equations(atoms_of(law, member))
-        except ValueError as refusal:
-            refusals.append(refusal)
-            return _HOPELESS
+    def loss_of(T: Elementwise) -> float:
+        equations = Equations(atoms_of(law, T))
         if len(equations.critical_ratios) == 0:
             return _HOPELESS
         # Below the threshold rho is flat, and the distance to the threshold leads the search.
@@ -72,10 +60,14 @@ def tune(
             return shortfall
         return -float(equations.predict(np.array([ratio]))[0][0]) or abs(shortfall)
 
+    def loss(t: float) -> float:
+        try:
+            return loss_of(family(float(t)))
+        except ValueError:
+            return _HOPELESS
+
     grid = _candidates(law, bounds)
-    losses = np.array([loss(t) for t in grid])
-    if len(refusals) == len(grid):
-        raise refusals[-1]
+    losses = over_members(family, grid, loss_of, refused=_HOPELESS)
     at = int(losses.argmin())
     lower, upper = grid[max(at - 1, 0)], grid[min(at + 1, len(grid) - 1)]
     fit = minimize_scalar(loss, bounds=(lower, upper), options={"xatol": 1e-7 * (upper - lower)})
@@ -97,6 +89,28 @@ def tune(
             + " Try other bounds, more measurements, or preprocess.optimal(model)."
         )
     return family(float(best))
+
+
+def over_members(
+    family: Callable[[float], Elementwise],
+    thresholds: Array,
+    score: Callable[[Elementwise], float],
+    refused: float,
+) -> Array:
+    """score(family(t)) for each t. Some may be refused, as for leaving no weight, but not all."""
+    scores, refusals = np.full(len(thresholds), refused), []
+    for at, t in enumerate(thresholds.tolist()):
+        try:
+            if not (callable(family) and callable(member := family(t))):
+                raise TypeError(
+                    f"family is {family!r}. Pass a function of t, such as the class preprocess.Clip."
+                )
+            scores[at] = score(member)
+        except ValueError as refusal:
+            refusals.append(refusal)
+    if len(refusals) == len(thresholds) > 0:
+        raise refusals[-1]
+    return scores
 
 
 def _candidates(law: Law, bounds: tuple[float, float] | None) -> Array:

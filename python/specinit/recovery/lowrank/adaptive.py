@@ -54,18 +54,16 @@ class Completion:
             shifted = self._explore(with_offsets=True)
             if shifted.expected_error < 0.995 * beliefs.expected_error:
                 beliefs = shifted
-        explored = (
-            beliefs.fork() if not self._done(beliefs) and self._may_be_exact(beliefs) else None
-        )
+        hopeful = not self._done(beliefs) and self._may_be_exact(beliefs)
+        explored = beliefs.fork() if hopeful else None
         beliefs = self._at_a_lower_rank(self._commit(beliefs))
         if self._exact(beliefs):
             return self._simplest(beliefs)
         if explored is not None and (forced := self._force_exact(explored)):
             forced = self._simplest(forced)
             # An exact fit with fewer unknowns than entries is no accident.
-            if self.observed.surplus(
-                forced.rank + forced.extra // 2
-            ) > 1 or not beliefs.count_above(_FADED):
+            surplus = self.observed.surplus(forced.rank + forced.extra // 2)
+            if surplus > 1 or not beliefs.count_above(_FADED):
                 return forced
         return beliefs
 
@@ -114,9 +112,8 @@ class Completion:
             self._sweep(beliefs, generous)
             misfits.append(beliefs.misfit)
             recent = misfits[-4:]
-            stalled = len(recent) == 4 and max(recent) < (
-                1 + (_EXPLORING_STALL if generous else _FINAL_STALL)
-            ) * min(recent)
+            stall = _EXPLORING_STALL if generous else _FINAL_STALL
+            stalled = len(recent) == 4 and max(recent) < (1 + stall) * min(recent)
             # A long run may also be circling, or creeping at a rate that would never finish.
             stalled |= len(misfits) > 100 and min(misfits[-50:]) > 0.98 * min(misfits[:-50])
             if check_spikes and (self._exact(beliefs) or len(misfits) % 30 == 0):
@@ -142,9 +139,8 @@ class Completion:
 
     def _sweep(self, beliefs: Beliefs, generous: bool, most_noise: float = math.inf) -> None:
         most, strengths = self.most, beliefs.strengths
-        if beliefs.rank > most and strengths[most - 1] > _CLEAR * max(
-            strengths[most], beliefs.edge
-        ):
+        spare = max(strengths[most], beliefs.edge) if beliefs.rank > most else math.inf
+        if spare < math.inf and strengths[most - 1] > _CLEAR * spare:
             beliefs.resize(most)
         elif not generous and (kept := max(1, beliefs.count_above(_FADED))) < beliefs.rank:
             beliefs.resize(kept)

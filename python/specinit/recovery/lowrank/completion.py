@@ -10,10 +10,12 @@ from ..._base.typing import Array, Seed
 from ..outcome import Monitor
 from .adaptive import Completion
 from .diagnostics import incoherence
+from .entries import read_entries
 from .factors import balanced, gram, positive_part, spectral_factors
 from .gradient import descend
-from .observed import Observed, read_entries
+from .observed import Observed
 from .result import LowRank
+from .uniqueness import ambiguity
 from .variational import Beliefs
 
 
@@ -99,9 +101,8 @@ def matrix_completion(
     found = left.shape[1]
     # In an exact fit, an offset is one more unknown for each line.
     unknowns_per_line = max(1, found + (residual <= tol and bool(offsets[0].any())))
-    outcome = monitor.conclude(
-        residual, residual <= tol, not monitor.exhausted, data.ambiguity(unknowns_per_line)
-    )
+    doubt = ambiguity(data, unknowns_per_line)
+    outcome = monitor.conclude(residual, residual <= tol, not monitor.exhausted, doubt)
     row_offsets, column_offsets = (
         _in_full(data, axis, offsets[axis]) * data.unit for axis in (0, 1)
     )

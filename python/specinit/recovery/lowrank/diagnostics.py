@@ -5,17 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base.checks import (
-    as_count,
-    as_numeric,
-    check_finite,
-    in_double,
-    is_single,
-    non_finite_design,
-    peak,
-)
+from ..._base.checks import as_count, as_numeric, check_finite, peak
+from ..._base.precision import in_double, is_moderate, is_single
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
+from ..arguments import check_row_squares
 from .measurements import sensing_design
 
 _MOST_STEPS = 200
@@ -36,7 +30,7 @@ def _column_basis(factor: Array, rounding: float) -> Array:
     columns = factor.reshape(len(factor), -1)
     with np.errstate(all="ignore"):
         gram = columns.conj().T @ columns
-    if 1e-140 < peak(gram) < 1e140:
+    if is_moderate(peak(gram)):
         values, vectors = np.linalg.eigh(gram)
         if values[0] > 1e-4 * values[-1]:  # the Gram matrix squares the condition number
             return columns @ (vectors / np.sqrt(values))
@@ -95,8 +89,7 @@ def rip_constant(
 
     # A matrix aligned with one A_i is what breaks the property for phase retrieval.
     lengths = design.squares(np.ones(design.shape[1]), np.inf)[0]
-    if not np.isfinite(lengths).all():
-        raise non_finite_design()
+    check_row_squares(lengths, may_vanish=True)
     longest = design.adjoint(np.eye(m, 1, -int(lengths.argmax()))).reshape(shape)
     random = rng.standard_normal((3, *shape))
     highest = max(

@@ -115,15 +115,9 @@ class GaussNewton:
 
         downhill = (stacking.pull_back(Z, pull) - ridge * Z) * scales
         system = LinearOperator((Z.size, Z.size), normal, dtype=float)
-        change = (
-            cg(
-                system,
-                downhill.ravel(),
-                rtol=max(_FORCING, min(0.5, 0.3 * self.monitor.tol / self.residual(errors))),
-                maxiter=_MOST_INNER_STEPS,
-            )[0].reshape(Z.shape)
-            * scales
-        )
+        forcing = max(_FORCING, min(0.5, 0.3 * self.monitor.tol / self.residual(errors)))
+        solution = cg(system, downhill.ravel(), rtol=forcing, maxiter=_MOST_INNER_STEPS)[0]
+        change = solution.reshape(Z.shape) * scales
         before = objective(Z, errors)
         for halvings in range(8):
             trial = Z + change / 2**halvings
@@ -138,10 +132,10 @@ class GaussNewton:
         frame = stacking.stack(*(np.linalg.qr(factor)[0] for factor in stacking.split(Z)))
         left, right = stacking.split(frame)
 
-        def negated(block: Array, design: Design) -> Array:
+        def negated(block: Array) -> Array:
             change = block.reshape(Z.shape)
             image = stacking.pull_back(
-                frame, design.product(self.weights, stacking.derivative(frame, change))
+                frame, self.rough.product(self.weights, stacking.derivative(frame, change))
             )
             # Moves that only rotate the factors change nothing, so they are given a cost.
             to_left, to_right = stacking.split(change)
@@ -149,10 +143,5 @@ class GaussNewton:
             return -(image + stacking.stack(left @ twist, -right @ twist.T)).reshape(1, -1)
 
         eigen = EigenSolver(Z.size, np.dtype(float))
-        found = eigen.run(
-            Product.on(self.rough, lambda block: negated(block, self.rough), 1),
-            300,
-            tol=0.4,
-            rounding=1e-6,
-        )
+        found = eigen.run(Product.on(self.rough, negated, 1), 300, tol=0.4, rounding=1e-6)
         return bool(-found.values[0] < 1e-6 * found.norm)

@@ -12,16 +12,15 @@ from ..._base.checks import (
     as_numeric,
     as_real,
     check_choice,
-    check_finite,
-    is_single,
-    non_finite_design,
 )
+from ..._base.precision import is_single
 from ..._base.seeds import Purpose, stream_for
 from ..._base.typing import Array, Seed
 from ...designs import Design
 from ...designs.base import evening_weights
 from ...designs.blocks import ArrayDesign
 from ...designs.gaussian import draw
+from ..arguments import check_row_squares, check_start, tolerance
 from ..outcome import Monitor
 from .factors import balanced, degrees_of_freedom, positive_part, spectral_factors
 from .gauss_newton import GaussNewton
@@ -74,7 +73,7 @@ def matrix_sensing(
     design, shape = sensing_design(A, shape, symmetric, progress)
     rank, stacking = min(as_count(rank, "rank"), *shape), Stacking(shape, symmetric)
     single = is_single(design.dtype) or is_single(as_numeric(y, "y").dtype)
-    tol = (1e-5 if single else 1e-7) if tol is None else tol
+    tol = tolerance(tol, single)
     monitor = Monitor("matrix_sensing", tol, max_iterations, callback, progress)
     stream = stream_for(seed, Purpose.START)
     weights = _isometric_weights(design, stacking, method == "auto", stream)
@@ -116,10 +115,7 @@ def _isometric_weights(
 ) -> Array:
     """Weights w with sum w <A_i, M>^2 near |M|^2. With `balance`, every row counts alike."""
     rows = design.squares(np.ones(design.shape[1]), math.inf)[0]
-    if not np.isfinite(rows).all():
-        raise non_finite_design()
-    if not rows.any():
-        raise ValueError("A is zero, so y says nothing about the matrix. Check A.")
+    check_row_squares(rows)
     weights = evening_weights(rows, 0 if balance else math.inf)
     probes = draw((4, *stacking.shape), np.dtype(float), stream)
     probes = (probes + probes.transpose(0, 2, 1) if stacking.symmetric else probes).reshape(4, -1)
@@ -136,9 +132,7 @@ def _given_start(x0: Any, stacking: Stacking, rank: int) -> Array:
             f"x0 has shapes {[part.shape for part in parts]}. Pass factors of shapes {wanted}."
         )
     Z = np.concatenate(parts)
-    check_finite(Z, "x0")
-    if not Z.any():
-        raise ValueError("x0 is zero, where the gradient vanishes. Pass another start, or none.")
+    check_start(Z)
     return Z
 
 
@@ -194,10 +188,8 @@ def _gradient_descent(solver: GaussNewton, Z: Array, step: float) -> Array:
 
 def _ambiguity(solver: GaussNewton, Z: Array) -> str | None:
     stacking, rank = solver.stacking, max(1, Z.shape[1])
-    count, freedom = (
-        np.count_nonzero(solver.weights),
-        degrees_of_freedom(stacking.shape, rank, stacking.symmetric),
-    )
+    count = np.count_nonzero(solver.weights)
+    freedom = degrees_of_freedom(stacking.shape, rank, stacking.symmetric)
     if count <= freedom:
         return f"{count} measurements are too few for the {freedom} unknowns of rank {rank}."
     if Z.size and solver.has_blind_direction(Z):

@@ -32,6 +32,7 @@ class Beliefs:
     _left_turn: Array
     _momentum: float
     _earlier: Array | int
+    _resized = False  # since the last sweep, whose `misfit` then no longer holds
 
     def __init__(self, observed: Observed, rank: int, with_offsets: bool, seed: int) -> None:
         self.observed, self.rank, self.extra = observed, rank, 2 * with_offsets
@@ -71,12 +72,13 @@ class Beliefs:
 
     @property
     def residual(self) -> float:
-        return math.sqrt(self.misfit)
+        misfit = self._misfit_of(self.left, self.right) if self._resized else self.misfit
+        return math.sqrt(misfit)
 
     @property
     def expected_error(self) -> float:
         """The mean squared error on new entries, by generalised cross-validation."""
-        return self.misfit / max(1 - self.used / self.observed.count, 0.05) ** 2
+        return self.residual**2 / max(1 - self.used / self.observed.count, 0.05) ** 2
 
     def count_above(self, share: float) -> int:
         """How many components exceed this share of the noise edge."""
@@ -104,7 +106,7 @@ class Beliefs:
         rows.publish(left, np.eye(width) * spread if spread else None)
         right, determined_right = self._solve(1, variances[1])
 
-        misfit = float(self._sides[1].lines.residuals(right, left, None).sum()) / count
+        misfit, self._resized = self._misfit_of(left, right), False
         # The best momentum for the rate of convergence just seen.
         rate = math.sqrt(misfit / self.misfit)
         self._momentum = (
@@ -127,6 +129,9 @@ class Beliefs:
             determined, 1e-3, np.c_[list(self.observed.shape)]
         )
 
+    def _misfit_of(self, left: Array, right: Array) -> float:
+        return float(self._sides[1].lines.residuals(right, left, None).sum()) / self.observed.count
+
     def _solve(self, side: int, variances: Array) -> tuple[Array, Array]:
         """One side's means, and the matrix whose trace is the number of parameters they use."""
         rank, own = self.rank, self.rank + side
@@ -134,10 +139,8 @@ class Beliefs:
         precisions[:rank] = np.minimum(self.noise / variances, _PINNED)
         pull = np.zeros(len(precisions))
         if self.extra:
-            precisions[own], pull[rank + 1 - side] = (
-                self.noise / self._offset_variances[side],
-                _PINNED,
-            )
+            precisions[own] = self.noise / self._offset_variances[side]
+            pull[rank + 1 - side] = _PINNED
         solver, other = self._posteriors[side], self._posteriors[1 - side]
         means, inverses = solver.solve(self._sides[side].lines, other, np.diag(precisions), pull)
         determined = len(means) * np.eye(len(precisions)) - precisions[:, None] * inverses
@@ -170,9 +173,8 @@ class Beliefs:
         self.right = np.c_[self.right[:, chosen], faint, self.right[:, offsets]].copy("C")
         self.strengths = np.r_[self.strengths[chosen], np.full(fresh, edge)]
         self._variances = np.c_[self._variances[:, chosen], np.full((2, fresh), edge / len(faint))]
-        self._restart(
-            None if fresh or self._turn is None else self._turn[:, np.r_[chosen, offsets]]
-        )
+        self._resized, columns = True, np.r_[chosen, offsets]
+        self._restart(None if fresh or self._turn is None else self._turn[:, columns])
 
     def fork(self) -> "Beliefs":
         """A copy that can be swept apart from this one."""

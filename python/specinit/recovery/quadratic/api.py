@@ -10,12 +10,12 @@ from ..._base.checks import (
     as_number,
     as_numeric,
     check_choice,
-    check_finite,
-    is_single,
 )
+from ..._base.precision import is_single
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
 from ...designs import Design, as_design
+from ..arguments import check_start, tolerance
 from ..outcome import Monitor, Recovery
 from .columns import Columns
 from .descent import Descent, Fit
@@ -60,7 +60,8 @@ def phase_retrieval(
         )
     step = None if step is None else as_number(step, "step", above=0)
     design = as_design(A, progress=progress)
-    monitor = Monitor("phase_retrieval", _tol_for(design, tol), max_iterations, callback, progress)
+    tol = tolerance(tol, is_single(design.dtype))
+    monitor = Monitor("phase_retrieval", tol, max_iterations, callback, progress)
     problem = _problem(design, y, 1, real, balance=method == "auto")
     start = _start(x0, problem, design.signal_shape)
 
@@ -90,16 +91,11 @@ def quadratic_sensing(
     design, rank = as_design(A, progress=progress), as_count(rank, "rank")
     if rank > design.shape[1]:
         raise ValueError(f"rank is {rank}, but A has only {design.shape[1]} columns. Lower it.")
-    monitor = Monitor(
-        "quadratic_sensing", _tol_for(design, tol), max_iterations, callback, progress
-    )
+    tol = tolerance(tol, is_single(design.dtype))
+    monitor = Monitor("quadratic_sensing", tol, max_iterations, callback, progress)
     problem = _problem(design, y, rank, real=False, balance=True)
     start = _start(x0, problem, (design.shape[1], rank))
     return _solve(Descent(problem, monitor, lambda x: problem.to_user(x[:rank]).T), start, seed)
-
-
-def _tol_for(design: Design, tol: float | None) -> float:
-    return (1e-5 if is_single(design.dtype) else 1e-7) if tol is None else tol
 
 
 def _problem(design: Design, y: ArrayLike, rank: int, real: bool, balance: bool) -> Problem:
@@ -115,16 +111,11 @@ def _start(x0: ArrayLike | None, problem: Problem, shape: tuple[int, ...]) -> Ar
     x, n = as_numeric(x0, "x0"), problem.design.shape[1]
     if x.shape != shape and not (problem.rank == 1 and x.shape in ((n,), (n, 1))):
         raise ValueError(f"x0 has shape {x.shape}, but the signal has shape {shape}.")
-    check_finite(x, "x0")
+    check_start(x)
     if problem.real and np.any(x.imag):
         raise TypeError("x0 is complex, but the signal is real. Pass a real x0, or a complex A.")
-    if not x.any():
-        raise ValueError("x0 is zero, where the gradient vanishes. Pass another start, or none.")
-    return (
-        problem.lower(x.reshape(n, -1).T).astype(problem.dtype)
-        / problem.unit
-        * (problem.curvature > 0)
-    )
+    block = problem.lower(x.reshape(n, -1).T).astype(problem.dtype)
+    return block / problem.unit * (problem.curvature > 0)
 
 
 def _solve(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._base.checks import is_single
+from ..._base.precision import is_single
 from ..._base.typing import Array
 from ...designs import Design
 from ...designs.blocks import ArrayDesign

@@ -74,12 +74,8 @@ class Descent:
             fit = Fit(x, *problem.residuals(projections), finished)
             # A stall far above the rough design's error is the loss's own.
             settled = stalled and fit.worst > min(30 * reach, 0.5) * residual
-            if (
-                exact
-                or settled
-                or not finished
-                or (fit.worst if stage.amplitude else fit.residual) <= tol
-            ):
+            fitted = (fit.worst if stage.amplitude else fit.residual) <= tol
+            if exact or settled or fitted or not finished:
                 return fit
             residual = min(fit.worst, 1.0)
             path.anchor(x, projections)
@@ -132,15 +128,12 @@ class _Path:
             pull = self.stage.ridge * x
             tally[0] += total_of(pull.view(float).ravel(), x.view(float).ravel()) / 2
             gradient += pull
-        return self.search.tell(
-            tally[0], whitening.inward(gradient) if whitening else gradient
-        ), tally
+        accepted = self.search.tell(tally[0], whitening.inward(gradient) if whitening else gradient)
+        return accepted, tally
 
     def _signal(self, reals: Array) -> Array:
-        block, whitening = (
-            reals.view(self.problem.dtype).reshape(self.origin.shape),
-            self.stage.whitening,
-        )
+        block = reals.view(self.problem.dtype).reshape(self.origin.shape)
+        whitening = self.stage.whitening
         return self.origin + whitening.outward(block) if whitening else block
 
     def _loss_with(self, offsets: Array | None) -> "_native.core.RowMap":

@@ -69,10 +69,8 @@ def pass_messages(
         # What the measurements add to the prior, and then what the linear model adds to that.
         shrink = min(max(uncertainty / rows / variance, 1e-6), 0.98)
         noise = variance * shrink / (1 - shrink)
-        pull, ridge = (
-            (images[1] - shrink * images[2]) / (1 - shrink),
-            share * noise / signal_variance,
-        )
+        pull = (images[1] - shrink * images[2]) / (1 - shrink)
+        ridge = share * noise / signal_variance
         balanced, trace = solve(pull, ridge)
         x, images[0] = columns.scales * balanced, pull - ridge * balanced
         fitted = min(share * trace / rows, 0.98)

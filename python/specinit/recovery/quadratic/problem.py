@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _native
-from ..._base.checks import how_many, in_single, is_single, non_finite_design
+from ..._base.checks import how_many
+from ..._base.precision import in_single, is_single
 from ..._base.typing import Array
 from ...designs import Design
 from ...designs.base import evening_weights
+from ..arguments import check_row_squares
 
 if TYPE_CHECKING:
     from ..._native._core import RowMap
@@ -49,10 +51,7 @@ class Problem:
         design = self.design
         column_weights, floor = np.ones(design.shape[1]), 0.0 if balance else math.inf
         rows, columns = design.squares(column_weights, floor)
-        if not np.isfinite(rows).all():
-            raise non_finite_design()
-        if not rows.any():
-            raise ValueError("A is zero, so y says nothing about the signal. Check A.")
+        check_row_squares(rows)
         seen = columns > 0
         for _ in range(3 if balance and not design.orthogonal_columns else 0):
             levels = (columns * column_weights)[seen]

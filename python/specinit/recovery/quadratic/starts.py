@@ -19,7 +19,7 @@ def spectral_start(problem: Problem, columns: Columns, seed: int, rank: int | No
     rank = min(rank or problem.rank, columns.n)
     levels = problem.weights * problem.y * (problem.equations / problem.energy)
     T = MondelliMontanari(max(2 * problem.oversampling, 1.2), "complex")
-    weights = T.weights(levels)
+    weights = T(levels)
     weights *= problem.weights
     whitening = columns.whitening or columns.scaling
     apply = whitening.around(problem.product(problem.rough, weights))

@@ -8,7 +8,7 @@ from ...designs.gaussian import draw
 from .columns import Columns
 
 # Larger designs, and longer chains of rows, are trusted.
-_MOST_COMPARED, _MOST_LINKS = 100_000, 30
+_MOST_COMPARED, _MOST_LINKS = 100_000, 1000
 
 
 def ambiguity(columns: Columns) -> str | None:
@@ -52,8 +52,6 @@ def _isolated_part(columns: Columns) -> int:
     The set grows from one row, by products with random weights, in which nothing cancels.
     """
     problem, design = columns.problem, columns.problem.design
-    if design.orthogonal_columns:
-        return 0
     probe = draw((1, columns.n), design.double, (0, 0)) * columns.scales
     weights, first = np.zeros(design.shape[0]), (problem.weights > 0).argmax()
     weights[first] = problem.weights[first]

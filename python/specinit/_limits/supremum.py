@@ -1,0 +1,85 @@
+"""The supremum of T, or the reason why it has none."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from .._base.typing import Array
+from .laws import Continuous
+from .panels import Panels, nodes_in
+
+
+def supremum(law: Continuous, weights: Callable[[Array], Array], panels: Panels) -> float:
+    """sup T over all possible y, however rare: it decides where the bulk of the spectrum ends."""
+
+    def along(ray: int, t: Array) -> Array:
+        return np.fmax(weights(law.measure(np.array([ray]), t[None]))[0], -np.inf)
+
+    ray = panels.owner[panels.values[0].max(axis=1).argmax()]
+    own = panels.owner == ray
+    t = nodes_in(panels.lower[own], panels.upper[own]).ravel()
+    top, where = _peak(partial(along, ray), t, panels.values[0, own].ravel())
+    # At a pole T is far lower a hair away, on both sides, and lower again a little further off.
+    steps = (abs(where) + 1e-3 * (t[-1] - t[0])) * np.array([1e-9, 1e-6])
+    sides = np.r_[where - steps, where + steps]
+    near, further = (
+        np.where((sides > t[0]) & (sides < t[-1]), along(ray, sides), -np.inf)
+        .reshape(2, 2)
+        .max(axis=0)
+    )
+    typical = typical_size(panels.values[0].ravel(), (panels.values[1] * panels.weights).ravel())
+    if top > 3 * typical and min(top - near, near - further) > 0.02 * abs(near):
+        raise unbounded("near a pole")
+
+    for ray, t in law.tails():
+        t = np.append(2 * t[0] - t[1], t)
+        far = along(ray, t)
+        if far_supremum(far) > top - 0.5 * abs(top):
+            top = max(top, _peak(partial(along, ray), t, far)[0])
+    return top
+
+
+def _peak(function: Callable[[Array], Array], t: Array, z: Array) -> tuple[float, float]:
+    """Closes in on the highest of the values z. Returns it, and where it is."""
+    best = int(z.argmax())
+    top, where = z[best], t[best]
+    for _ in range(7):
+        t = np.linspace(t[max(best - 2, 0)], t[min(best + 2, len(t) - 1)], 257)
+        z = function(t)
+        best = int(z.argmax())
+        if z[best] > top:
+            top, where = z[best], t[best]
+        if z[best] - z.min() <= 1e-13 * abs(top) or (best in (0, 256) and z[best] <= top):
+            break
+    return float(top), float(where)
+
+
+def far_supremum(z: Array) -> float:
+    """The highest of values taken at ever rarer y. They must level off."""
+    z = z[z > -np.inf]
+    if len(z) == 0:
+        return -np.inf
+    if z.max() == np.inf or (
+        z[-1] > 0 and z[-1] - z[: -min(20, len(z) // 4 + 1)].max(initial=0) > 1e-6 * z[-1]
+    ):
+        raise unbounded("as y grows in size")
+    return float(z.max())
+
+
+def typical_size(z: Array, p: Array) -> float:
+    """The median of |z| where it is not zero."""
+    nonzero = (z != 0) & (p > 0)
+    if not nonzero.any():
+        return 1.0
+    order = np.argsort(np.abs(z[nonzero]))
+    cumulative = np.cumsum(p[nonzero][order])
+    return float(np.abs(z[nonzero])[order][np.searchsorted(cumulative, cumulative[-1] / 2)])
+
+
+def unbounded(where: str) -> ValueError:
+    return ValueError(
+        f"T is unbounded above {where}. A few extreme measurements then own the top eigenvector, "
+        "so as n grows the eigenvalues diverge and rho falls to 0. Use a bounded T, such as "
+        "preprocess.Clip(t), Truncate(t) or optimal(model), or use simulate for a finite n."
+    )

@@ -1,0 +1,24 @@
+"""Defaults and checks that the solvers for a sensing matrix share."""
+
+import math
+
+from .._base.checks import check_finite, non_finite_design, peak
+from .._base.typing import Array
+
+
+def tolerance(tol: float | None, single: bool) -> float:
+    return (1e-5 if single else 1e-7) if tol is None else tol
+
+
+def check_start(x0: Array) -> None:
+    check_finite(x0, "x0")
+    if not x0.any():
+        raise ValueError("x0 is zero, where the gradient vanishes. Pass another start, or none.")
+
+
+def check_row_squares(squares: Array, may_vanish: bool = False) -> None:
+    largest = peak(squares)
+    if not largest < math.inf:
+        raise non_finite_design()
+    if largest == 0 and not may_vanish:
+        raise ValueError("A is zero, so y says nothing about what it measured. Check A.")

@@ -1,0 +1,91 @@
+"""Sharing trials among this machine's threads, or the workers of an executor."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from typing import Any
+
+from .. import _native
+from .._base.memory import keep_freed_memory
+from .._base.threads import kernel_threads
+from .trial import Experiment
+
+# Trials run side by side only while together they should need less memory than this.
+_PARALLEL_BYTES = 1.2e9
+_ROWS_PER_TASK = 200_000
+
+# A ratio's index, its m, and some trial numbers.
+Task = tuple[int, int, range]
+Outcomes = list[tuple[float, float, float]]
+
+
+def run_trials(
+    experiment: Experiment, sizes: list[int], trials: int, executor: Any
+) -> Iterator[tuple[Task, Outcomes]]:
+    """Groups of trials at each number of rows, in the order in which they finish."""
+    threads, tasks = _native.core.max_threads(), list[Task]()
+    for row, m in enumerate(sizes):
+        rows = m * (experiment.n if experiment.explicit else 1)
+        step = max(1, min(_ROWS_PER_TASK // rows, trials // (2 * threads)))
+        tasks += [(row, m, range(trials)[first : first + step]) for first in range(0, trials, step)]
+    if executor is not None:
+        return _run_on(_as_executor(executor), experiment, tasks, 1, None)
+    parts = 2 if experiment.model.field == "complex" else 1
+    return _run_here(experiment, tasks, threads, parts * max(sizes))
+
+
+def _as_executor(executor: Any) -> Any:
+    if not hasattr(executor, "submit"):
+        raise TypeError(f"executor is {executor!r}. Pass a concurrent.futures executor.")
+    return executor.get_executor() if hasattr(executor, "get_executor") else executor
+
+
+def _run_here(
+    experiment: Experiment, tasks: list[Task], threads: int, reals: int
+) -> Iterator[tuple[Task, Outcomes]]:
+    workers = min(threads, len(tasks))
+    if experiment.explicit:
+        # One thread for each trial keeps its sums, and so its bits, independent of the machine.
+        threads = workers
+        experiment = replace(experiment, most_bytes=experiment.most_bytes / 2 / workers)
+    else:
+        steps = 40 if experiment.k == 1 else 5 * experiment.n ** (1 / 3)
+        workers = int(max(1, min(workers, _PARALLEL_BYTES / (reals * (40 + 4 * steps)))))
+        experiment = replace(experiment, most_bytes=experiment.most_bytes / workers)
+    if workers == 1:
+        yield from ((task, _run_task(experiment, task, threads, None)) for task in tasks)
+        return
+    stop = threading.Event()
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            yield from _run_on(pool, experiment, tasks, threads // workers, stop)
+        finally:
+            stop.set()
+
+
+def _run_on(
+    executor: Executor,
+    experiment: Experiment,
+    tasks: list[Task],
+    threads: int,
+    stop: threading.Event | None,
+) -> Iterator[tuple[Task, Outcomes]]:
+    futures = {}
+    try:
+        for task in tasks:
+            futures[executor.submit(_run_task, experiment, task, threads, stop)] = task
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _run_task(
+    experiment: Experiment, task: Task, threads: int, stop: threading.Event | None
+) -> Outcomes:
+    _, m, numbers = task
+    keep_freed_memory()
+    with kernel_threads(threads, stop):
+        return [experiment.run(m, number) for number in numbers]
