@@ -123,7 +123,8 @@ def estimate(form: Form) -> dict[str, Timing]:
 def whitened(form: Form) -> dict[str, Timing]:
     calls = {
         "ours": partial(si.estimate, form.given, form.y, T, whiten=True),
-        "numpy": weighted(numpy_way.whitened_eigh, form.load, form.y, T),
+        "numpy": weighted(partial(numpy_way.whitened_eigh, in_scipy=False), form.load, form.y, T),
+        "scipy": weighted(partial(numpy_way.whitened_eigh, in_scipy=True), form.load, form.y, T),
     }
     times = race(calls, rounds=1)
     check(si.squared_cosine(times["ours"].answer.vector, times["numpy"].answer) > 0.9999, "top")

@@ -42,11 +42,14 @@ def partial_eigh(A: Any, z: Array, form: Callable[[Any, Array], Array]) -> Array
     return eigh(form(A, z), subset_by_index=(last, last))[1][:, 0]
 
 
-def whitened_eigh(A: Any, z: Array) -> Array:
-    """The top of D v = lambda (A^H A / m) v."""
+def whitened_eigh(A: Any, z: Array, in_scipy: bool) -> Array:
+    """The top of D v = lambda (A^H A / m) v. SciPy's BLAS threads can contend with NumPy's."""
     form, last = symmetric_matrix if isinstance(A, np.ndarray) else plain_matrix, A.shape[1] - 1
     covariance = A.conj().T @ A / len(A) if isinstance(A, np.ndarray) else form(A, np.ones_like(z))
-    return eigh(form(A, z), covariance, subset_by_index=(last, last))[1][:, 0]
+    if in_scipy:
+        return eigh(form(A, z), covariance, subset_by_index=(last, last))[1][:, 0]
+    inward = np.linalg.inv(np.linalg.cholesky(covariance))
+    return inward.conj().T @ np.linalg.eigh(inward @ form(A, z) @ inward.conj().T)[1][:, -1]
 
 
 def arpack(A: Any, z: Array, tol: float, k: int = 1) -> tuple[Array, Array]:

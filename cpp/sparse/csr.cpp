@@ -1,5 +1,6 @@
 #include "sparse/csr.hpp"
 
+#include <numeric>
 #include <vector>
 
 #include "dense/embedding.hpp"
@@ -12,7 +13,10 @@ namespace {
 
 constexpr int panel_rows = 32;
 // Above this density the dense accumulation is the faster one.
-constexpr double dense_enough = 0.1;
+template <class Real, int Parts>
+const double dense_enough = std::sqrt(0.002 * slowdown * sizeof(Real) * Parts);
+// Few enough to stay in cache.
+constexpr double slab_entries = 1e5;
 
 // Some neighbouring columns of a block, which one instruction handles.
 template <int Size>
@@ -83,18 +87,12 @@ class CsrDesign : public Design, Rows<Real> {
   }
 
   void accumulate(const double* weights, double* total) const override {
-    if (per_row() > dense_enough * shape.columns) return accumulate_rows(*this, weights, total);
-    const double work_per_row = 5 + per_row() * per_row() * Parts;
-    const int workers = threads_for(shape.rows * work_per_row);
-    const Index slab = 1 + Index(workers * work_per_check / work_per_row);
+    if (per_row() > dense_enough<Real, Parts> * shape.columns)
+      return accumulate_rows(*this, weights, total);
+    const Index slab = 1 + Index(slab_entries / (1 + per_row()));
     for (Index first = 0; first < shape.rows; first += slab) {
       check_interrupt();
-      // Each worker owns some rows of the total.
-      on_each_worker(workers, [&](int worker) {
-        for (Index i = first; i < std::min(shape.rows, first + slab); ++i)
-          for (Index p = starts_[i]; weights[i] != 0 && p < starts_[i + 1]; ++p)
-            if (columns_[p] % workers == worker) add_pairs(i, p, weights[i], total);
-      });
+      accumulate_slab(first, std::min(shape.rows, first + slab), weights, total);
     }
   }
 
@@ -129,7 +127,6 @@ class CsrDesign : public Design, Rows<Real> {
     const Int* columns = columns_;
     const Real* values = values_;
     const Index end = starts_[row + 1];
-#pragma GCC unroll 4
     for (Index p = starts_[row]; p < end; ++p)
       for (int part = 0; part < Parts; ++part)
         body(Index(columns[p]) * Parts + part, values[p * Parts + part]);
@@ -145,7 +142,8 @@ class CsrDesign : public Design, Rows<Real> {
     };
     Index p = starts_[row];
     const Index end = starts_[row + 1];
-    for (; p + 4 / Parts <= end; p += 4 / Parts) {
+    // On short rows a second loop would cost more, in its mispredicted end, than it saves.
+    for (; long_rows_ && p + 4 / Parts <= end; p += 4 / Parts) {
       SPECINIT_UNROLL
       for (int k = 0; k < 4 / Parts; ++k) add(p + k, k * Parts);
     }
@@ -173,14 +171,53 @@ class CsrDesign : public Design, Rows<Real> {
     }
   }
 
-  // Adds weight conj(a_p) a_q to the total for each nonzero q of the row.
-  void add_pairs(Index row, Index p, double weight, double* total) const {
-    double* to = total + columns_[p] * shape.length();
-    const double re = weight * values_[p * Parts], im = weight * values_[p * Parts + Parts - 1];
-    for_each_real(row, [&](Index j, double value) {
-      to[j] += re * value;
-      if (Parts == 2) to[j ^ 1] += (j & 1 ? im : -im) * value;
+  // Goes through the slab column by column, so that one row of the total stays in cache.
+  void accumulate_slab(Index first, Index last, const double* weights, double* total) const {
+    struct Entry {
+      Int row, place;
+    };
+    const auto for_each_entry = [&](auto&& body) {
+      for (Index i = first; i < last; ++i)
+        for (Int p = starts_[i], end = weights[i] != 0 ? starts_[i + 1] : p; p < end; ++p)
+          body(i, p);
+    };
+    std::vector<Index> ends(shape.columns + 1);
+    bool ascending = true;
+    for_each_entry([&](Index i, Int p) {
+      ++ends[columns_[p] + 1];
+      ascending &= (p == starts_[i]) | (columns_[p] > columns_[p - (p > 0)]);
     });
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    const Buffer<Entry> entries(ends.back());
+    for_each_entry([&](Index i, Int p) { entries[ends[columns_[p]]++] = {Int(i - first), p}; });
+
+    constexpr Index run = 16;
+    const Index tasks = ceil_div(shape.columns, run);
+    const double work = ends.back() * (5 + per_row() * Parts * Parts / 2);
+    share_tasks(threads_for(work), tasks, work / tasks, [&](Index task, int) {
+      for (Index j = task * run; j < std::min(shape.columns, (task + 1) * run); ++j)
+        for (Index k = j ? ends[j - 1] : 0; k < ends[j]; ++k) {
+          const Index row = first + entries[k].row, p = entries[k].place;
+          // In an ascending row, later entries lie above the diagonal.
+          add_pairs(p, starts_[row], ascending ? p + 1 : starts_[row + 1], weights[row],
+                    total + j * shape.length());
+        }
+    });
+  }
+
+  // Adds weight conj(a_p) a_q to a row of the total, for the nonzeros q from `first` to `last`.
+  void add_pairs(Index p, Index first, Index last, double weight, double* to) const {
+    const double re = weight * values_[p * Parts], im = weight * values_[p * Parts + Parts - 1];
+    for (Index q = first; q < last; ++q) {
+      double* cell = to + Index(columns_[q]) * Parts;
+      const Real* value = values_ + q * Parts;
+      if constexpr (Parts == 1) {
+        cell[0] += re * value[0];
+      } else {
+        cell[0] += re * value[0] + im * value[1];
+        cell[1] += re * value[1] - im * value[0];
+      }
+    }
   }
 
   void fetch(const Index* which, int count, Real* scratch, const Real** rows) const override {
@@ -195,6 +232,7 @@ class CsrDesign : public Design, Rows<Real> {
 
   const Int *starts_, *columns_;
   const Real* values_;
+  const bool long_rows_ = per_row() > 40;
 };
 
 }  // namespace

@@ -72,3 +72,15 @@ def test_more_than_two_to_the_31_entries(tmp_path):
     weights = np.r_[np.zeros(m - 1000), np.ones(1000)]
     assert si.data_matrix(A, weights, Identity())[-1, -1] == pytest.approx(1 / m)
     assert si.estimate(A, weights, Identity(), solver="lanczos").vector[-1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("ascending", [True, False])
+def test_a_long_sparse_matrix_in_any_order(every_variant, dtype, ascending):
+    rng, (m, n, per_row) = np.random.default_rng(0), (40_003, 131, 6)
+    stored = normal(rng, m * per_row, dtype), rng.integers(n, size=m * per_row)
+    A = sparse.csr_array((*stored, per_row * np.arange(m + 1)), (m, n))
+    if ascending:
+        A.sum_duplicates()
+    z = rng.normal(size=m) * (rng.random(m) < 0.8)
+    assert_matches(si.data_matrix(A, z, lambda y: y), definition(A.toarray(), z))

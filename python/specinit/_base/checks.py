@@ -150,7 +150,10 @@ def as_ratios(alpha: Any) -> Array:
 
 def as_measurements(y: Any, shape: tuple[int, ...]) -> Array:
     """`y` as a finite float64 vector. It may come as a column, a row, or shaped like `A @ x`."""
-    array, rows = as_real(y, "y"), math.prod(shape)
+    array = as_real(y, "y")
+    if array.shape == shape and array.ndim == 1 and peak(array) < math.inf:
+        return array
+    rows = math.prod(shape)
     if array.shape not in ((rows,), shape, (rows, 1), (1, rows)):
         expected = f"has {rows} rows" if len(shape) == 1 else f"measures shape {shape}"
         raise ValueError(

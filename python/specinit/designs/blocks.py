@@ -153,7 +153,9 @@ class SparseDesign(ResidentDesign):
         )
         super().__init__(block, (m, n), dtype)
         per_row, parts = stored / max(1, m), 2 if dtype.kind == "c" else 1
-        pairs = min(parts * per_row**2, dense_costs(n, dtype, FROM_MEMORY).accumulate)
+        pairs = min(
+            per_row * (10 + parts * per_row / 2), dense_costs(n, dtype, FROM_MEMORY).accumulate
+        )
         self.costs = Costs(10 + 1.5 * parts * per_row, 10 + pairs, 2)
 
 

@@ -135,7 +135,7 @@ class Accumulator:
 
     def _prepare(self) -> None:
         # Small batches wait until there are enough rows to repay a pass over the total.
-        room = min(max(1024, self.n), 4096)
+        room = min(max(1024, 2 * self.n), 4096)
         self._waiting_rows = np.empty((room, self.n), self.dtype)
         self._waiting_weights, self._waiting = np.empty(room), 0
         self._lock = threading.Lock()
@@ -151,12 +151,13 @@ class Accumulator:
         shape: Any = getattr(A, "shape", ())
         if len(shape) != 2 or shape[1] != self.n or not shape[0] < len(self._waiting_weights):
             return None
-        rows = A.toarray() if is_sparse(A) else A
-        if type(rows) is not np.ndarray or not np.can_cast(rows.dtype, self.dtype, "same_kind"):
-            return None
-        rows = np.ascontiguousarray(
-            rows, np.promote_types(working_dtype(rows.dtype, "A"), self.dtype)
-        )
+        dtype = self.dtype
+        if type(A) is not np.ndarray or A.dtype is not dtype:
+            A = A.toarray() if is_sparse(A) else A
+            if type(A) is not np.ndarray or not np.can_cast(A.dtype, dtype, "same_kind"):
+                return None
+            dtype = np.promote_types(working_dtype(A.dtype, "A"), dtype)
+        rows = np.ascontiguousarray(A, dtype)
         # Far from 1, the waiting rows' precision could overflow or lose them.
         return rows if 1e-15 < peak(rows) < 1e15 else None
 

@@ -103,7 +103,7 @@ def over_members(
         try:
             if not (callable(family) and callable(member := family(t))):
                 raise TypeError(
-                    f"family is {family!r}. Pass a function of t, such as the class preprocess.Clip."
+                    f"family is {family!r}. Pass a function of t, such as preprocess.Truncate."
                 )
             scores[at] = score(member)
         except ValueError as refusal:
