@@ -82,5 +82,5 @@ def test_a_long_sparse_matrix_in_any_order(every_variant, dtype, ascending):
     A = sparse.csr_array((*stored, per_row * np.arange(m + 1)), (m, n))
     if ascending:
         A.sum_duplicates()
-    z = rng.normal(size=m) * (rng.random(m) < 0.8)
-    assert_matches(si.data_matrix(A, z, lambda y: y), definition(A.toarray(), z))
+    z = signed_weights(rng, m)
+    assert_matches(si.data_matrix(A, z, Identity()), definition(A.toarray(), z), dtype)

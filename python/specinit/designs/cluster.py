@@ -58,9 +58,8 @@ class DaskDesign(Design):
         return _tree_sum(self._tasks("weighted_sum", weights))
 
     def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
-        rows, columns = zip(
-            *dask.compute(*self._tasks("squares", None, column_weights, floor)), strict=True
-        )
+        parts = dask.compute(*self._tasks("squares", None, column_weights, floor))
+        rows, columns = zip(*parts, strict=True)
         return np.concatenate(rows), np.sum(columns, axis=0)
 
     def _tasks(self, method: str, by_row: Array | None, *shared: Any) -> list[Any]:

@@ -45,7 +45,7 @@ class LowRank(Outcome):
         i = as_indices(rows, "rows", self.shape[0], wrap=True)
         j = as_indices(cols, "cols", self.shape[1], wrap=True)
         try:
-            i, j = np.broadcast_arrays(i, j)
+            i, j = (i, j) if i.shape == j.shape else np.broadcast_arrays(i, j)
         except ValueError:
             raise ValueError(
                 f"rows has shape {i.shape} and cols has shape {j.shape}. Pass one of each for "
