@@ -119,13 +119,13 @@ class Counting:
 
 
 def test_files_are_read_once_and_in_blocks(tmp_path):
-    A, y, x = si.sample(si.models.PhaseRetrieval(), 600, 9000, seed=0)
+    A, y, x = si.sample(si.models.PhaseRetrieval(), 200, 27_000, seed=0)
     T = si.preprocess.Clip(3)
     expected = si.estimate(A, y, T)
     source = Counting(A)
     assert si.estimate(source, y, T).passes == 1
-    assert sum(source.reads) == 9000
-    assert max(source.reads) * 600 * 8 <= blocks.STREAMED_BLOCK_BYTES
+    assert sum(source.reads) == 27_000
+    assert max(source.reads) * 200 * 8 <= blocks.STREAMED_BLOCK_BYTES
 
     np.save(tmp_path / "A.npy", A)
     with h5py.File(tmp_path / "A.h5", "w") as file:
