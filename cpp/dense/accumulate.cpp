@@ -231,22 +231,28 @@ void accumulate_by_squares(const Rows<Real>& source, const double* weights, doub
   constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
   Index side = block.square_side();
   while (side > unit && count(side) * count(side) < 16 * workers) side -= unit;
-  // The half-empty squares on the diagonal come last, where they even out the workers.
-  std::vector<std::pair<Index, Index>> squares;
-  for (Index left = 0; left < length; left += side)
-    for (Index top = left + side; top < length; top += side) squares.emplace_back(top, left);
-  for (Index corner = 0; corner < length; corner += side) squares.emplace_back(corner, corner);
+  // A task is a run of squares along the same rows, so that workers do not pull neighbouring cache
+  // lines of the total from each other. The shortest come last, where they even out the workers.
+  struct Run {
+    Index top, first, last;
+  };
+  std::vector<Run> runs;
+  const Index longest = side * ceil_div(count(side) * count(side), 4 * workers);
+  for (Index top = (count(side) - 1) * side; top >= 0; top -= side)
+    for (Index first = 0; first <= top; first += longest)
+      runs.push_back({top, first, std::min(first + longest, top + side)});
+  const double work_per_run = block.depth() * work_per_row<Real>(length) / runs.size();
 
   RowCursor cursor(weights, 0, rows, rows, 0);
   while (block.select(cursor, weights)) {
     on_each_worker(workers, [&](int worker) { block.fetch(worker, workers); });
     block.choose_gain();
     on_each_worker(workers, [&](int worker) { block.pack(worker, workers); });
-    share_tasks(workers, squares.size(), 2 * block.depth() * work_per_row<Real>(side),
-                [&](Index task, int) {
-                  Lookahead<Real> none;
-                  block.add_square(squares[task].first, squares[task].second, side, total, none);
-                });
+    share_tasks(workers, runs.size(), work_per_run, [&](Index task, int) {
+      Lookahead<Real> none;
+      for (Index left = runs[task].first; left < runs[task].last; left += side)
+        block.add_square(runs[task].top, left, side, total, none);
+    });
     check_interrupt();
   }
 }
