@@ -51,7 +51,9 @@ def _isolated_part(columns: Columns) -> int:
 
     The set grows from one row, by products with random weights, in which nothing cancels.
     """
-    problem, design = columns.problem, columns.problem.design
+    problem = columns.problem
+    # A 16-bit copy rounds small entries to zero. Single-precision masks keep them.
+    design = problem.rough if problem.design.orthogonal_columns else problem.design
     probe = draw((1, columns.n), design.double, (0, 0)) * columns.scales
     weights, first = np.zeros(design.shape[0]), (problem.weights > 0).argmax()
     weights[first] = problem.weights[first]
