@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,8 @@ from .base import Costs, Design, evening_weights
 from .blocks import add_up
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from .._native._core import RowMap
 
 # Small masks are transformed together, up to this many entries in one call.
@@ -166,7 +167,9 @@ class DiffractionDesign(Design):
         return self.masks.conj()
 
     @cached_property
-    def _pool(self) -> ThreadPoolExecutor:
+    def _pool(self) -> "Executor":
+        from concurrent.futures import ThreadPoolExecutor
+
         return ThreadPoolExecutor(self._workers - 1)
 
     def _new_fields(self) -> Array:
