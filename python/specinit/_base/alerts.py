@@ -1,15 +1,15 @@
 """Warnings about results that are not to be trusted."""
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from .typing import Array
 
-_PACKAGE = str(Path(__file__).parents[1])
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 class SpecinitWarning(UserWarning):
