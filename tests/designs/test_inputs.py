@@ -57,7 +57,7 @@ FORMS = {
 
 
 def with_buffers(a):
-    """An operator that takes only flat vectors, and returns the same two arrays every time."""
+    """An operator that returns the same two arrays every time."""
     image, back = map(np.empty, a.shape)
     return LinearOperator(
         a.shape,
@@ -91,6 +91,11 @@ def test_forms_of_A(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_of_y(form):
     assert_matches(si.data_matrix(A, FORMS[form](y), Identity()), D)
+
+
+def test_an_operator_with_buffers_and_empty_outer_columns():
+    padded = np.pad(A.astype(float), ((0, 0), (1, 1)))
+    assert_matches(si.data_matrix(with_buffers(padded), y, Identity()), np.pad(D, 1))
 
 
 def test_booleans_and_columns():

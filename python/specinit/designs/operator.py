@@ -91,13 +91,16 @@ class OperatorDesign(Design):
         def image_of(column: Array) -> Array:
             return self._checked(to_vector(column.astype(self.dtype))).ravel()
 
-        first, count = image_of(columns[:, 0]).astype(self.dtype), columns.shape[1]
+        count = columns.shape[1]
         if count > 3:  # matrix products pay only on wider blocks
             # SciPy's own matmat goes wrong if matvec reuses its output, or needs flat vectors.
+            mix = draw((count,), np.dtype(float), (0, 0))
+            expected = image_of(np.einsum("jc,c->j", columns, mix)).astype(self.double)
             with suppress(ValueError):
                 images = self._checked(to_matrix(columns.astype(self.dtype)))
-                if np.abs(images[:, 0] - first).max(initial=0) <= 1e-4 * peak(first):
+                if peak(np.einsum("ic,c->i", images, mix) - expected) <= 1e-4 * peak(expected):
                     return images
+        first = image_of(columns[:, 0])
         rows = np.empty((count, len(first)), self.dtype)
         rows[0] = first
         for c in range(1, count):

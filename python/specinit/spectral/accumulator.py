@@ -144,7 +144,7 @@ class Accumulator:
         seen = np.concatenate([self._seen, y[:: max(1, len(y) // 32)], y[[y.argmin(), y.argmax()]]])
         if not isinstance(self.T, Preprocessor):
             check_elementwise(self.T, seen)
-        self._seen = seen if y[0] != y[-1] else np.unique(seen)
+        self._seen = seen if seen.min() < seen.max() else seen[:1]
 
     def _small_batch(self, A: Any) -> Array | None:
         """The rows, if they may wait. Doubtful ones may not, so that any error is their own."""
