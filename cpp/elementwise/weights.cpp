@@ -1,4 +1,4 @@
-// Each comparison is false for NaN, which therefore passes through.
+// Each comparison is false for NaN, so it stays NaN, except that mark_above gives 0.
 #include "elementwise/weights.hpp"
 
 namespace specinit {

@@ -124,6 +124,7 @@ class CsrDesign : public Design, Rows<Real> {
   // The nonzeros of a row, as reals at positions along the row.
   template <class Body>
   SPECINIT_INLINE void for_each_real(Index row, Body&& body) const {
+    // Local copies, which the body's stores cannot alias.
     const Int* columns = columns_;
     const Real* values = values_;
     const Index end = starts_[row + 1];

@@ -77,7 +77,7 @@ class DiffractionDesign(Design):
     rough_error = 3e-7
 
     def __init__(self, masks: Array, dtype: np.dtype[Any]) -> None:
-        super().__init__((masks.size, masks.size // len(masks)), dtype)
+        super().__init__((masks.size, masks[0].size), dtype)
         self.masks = masks.astype(dtype, copy=False)
         self.measurement_shape, self.signal_shape = masks.shape, masks.shape[1:]
         self.costs = Costs(15.0, 9.0 * self.shape[1], 1)

@@ -126,7 +126,7 @@ def _without_forming(
         limit = limit or int(max(100 if modest else 500, 3 * passes * formed_cost / free_cost))
 
     def product(design: Design, weights: Array) -> Product:
-        plain = product_with(design, weights)
+        plain = Product.on(design, partial(design.product, weights))
         return replace(plain, apply=whitening.around(plain.apply)) if whitening else plain
 
     exact = product(design, weights)
@@ -138,8 +138,3 @@ def _without_forming(
     found.residuals /= m
     found.norm /= m
     return found
-
-
-def product_with(design: Design, weights: Array) -> Product:
-    """A^H diag(weights) A"""
-    return Product.on(design, partial(design.product, weights))

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from .._base.checks import peak
 from .._base.memory import require_memory
 from .._base.precision import is_single
 from .._base.typing import Array
 from ..designs import Design
 from ..designs.blocks import ArrayDesign
-from ..designs.gaussian import draw
+from .eigen import EigenSolver, Product
 from .matrix import form_matrix
 
 _MILD = 10
@@ -80,13 +80,10 @@ def whitening_for(design: Design) -> Whitening | None:
 
 
 def _squared_norm(matrix: Array) -> float:
-    """Roughly, by power iteration. For W, it is the factor by which rounding errors grow."""
-    design, ones = ArrayDesign(matrix), np.ones(len(matrix))
-    vector = draw((1, len(matrix)), matrix.dtype, (0, 0))
-    for _ in range(5):
-        vector = design.product(ones, vector / peak(vector))
-    image = design.product(ones, vector)
-    return peak(image) / peak(vector)
+    """Roughly. For W, it is the factor by which rounding errors grow."""
+    design = ArrayDesign(matrix)
+    square = Product.on(design, partial(design.product, np.ones(len(matrix))), block=1)
+    return float(EigenSolver(len(matrix), matrix.dtype).run(square, 6).values[0])
 
 
 def _dependent_columns(design: Design) -> ValueError:

@@ -138,9 +138,8 @@ class Completion:
         return (trial if better else beliefs), better
 
     def _sweep(self, beliefs: Beliefs, generous: bool, most_noise: float = math.inf) -> None:
-        most, strengths = self.most, beliefs.strengths
-        spare = max(strengths[most], beliefs.edge) if beliefs.rank > most else math.inf
-        if spare < math.inf and strengths[most - 1] > _CLEAR * spare:
+        most, strengths, edge = self.most, beliefs.strengths, beliefs.edge
+        if beliefs.rank > most and strengths[most - 1] > _CLEAR * max(strengths[most], edge):
             beliefs.resize(most)
         elif not generous and (kept := max(1, beliefs.count_above(_FADED))) < beliefs.rank:
             beliefs.resize(kept)

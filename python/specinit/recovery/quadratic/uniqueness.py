@@ -58,12 +58,14 @@ def _isolated_part(columns: Columns) -> int:
     weights, first = np.zeros(design.shape[0]), (problem.weights > 0).argmax()
     weights[first] = problem.weights[first]
     reached = design.product(weights, probe) != 0
-    for link in range(_MOST_LINKS):
-        if (count := how_many(reached)) == columns.n:
-            break
-        if link == 0:
-            weights = problem.weights * draw(weights.shape, weights.dtype, (0, 1))
+    if reached.all():
+        return 0
+    weights = problem.weights * draw(weights.shape, weights.dtype, (0, 1))
+    for _ in range(_MOST_LINKS):
+        count = how_many(reached)
         reached |= design.product(weights, probe * reached) != 0
+        if reached.all():
+            break
         if how_many(reached) == count:
             return count
     return 0
