@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "bindings/gil.hpp"
 #include "dense/design.hpp"
 
 namespace specinit::bindings {
@@ -16,7 +17,6 @@ namespace specinit::bindings {
 namespace py = pybind11;
 using namespace py::literals;
 
-using Unlocked = py::gil_scoped_release;
 using StreamWords = std::array<std::uint64_t, 2>;
 
 inline Stream to_stream(StreamWords words) { return {words[0], words[1]}; }
@@ -63,7 +63,10 @@ T* writable(const py::array& array, Index size) {
 // A new float64 or complex128 array, filled from `values` if they are given.
 inline py::array double_array(int parts, std::vector<Index> shape, const double* values = nullptr) {
   const auto dtype = parts == 2 ? py::dtype::of<std::complex<double>>() : py::dtype::of<double>();
-  return py::array(dtype, std::move(shape), values);
+  py::array array(dtype, std::move(shape));
+  // NumPy's own copy would release the GIL, outside the care of gil.hpp.
+  if (values) std::copy_n(values, array.size() * parts, static_cast<double*>(array.mutable_data()));
+  return array;
 }
 
 // A design, with the Python objects that own its memory.

@@ -14,6 +14,13 @@ void load_lapack() {
   lapack_dstevx = reinterpret_cast<Dstevx*>(routine.get_pointer());
 }
 
+py::object call(py::handle function, py::handle argument) {
+  PyObject* result =
+      sleeping_at_exit([&] { return PyObject_CallOneArg(function.ptr(), argument.ptr()); });
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
 // The operator is a Hermitian array, or a function from a block of vectors to their products.
 py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, double work, int threads,
                          const std::string& solver, int count, int block, double tolerance,
@@ -31,8 +38,9 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
 
   const double* matrix = nullptr;
   Operator op{dimension, parts, work, threads, [&](const double* vectors, int size, double* out) {
-                const py::gil_scoped_acquire lock;
-                const py::array products = source(double_array(parts, {size, dimension}, vectors));
+                const Locked locked;
+                const py::array products =
+                    call(source, double_array(parts, {size, dimension}, vectors));
                 std::copy_n(contents<double>(products, size * length), size * length, out);
               }};
   if (py::isinstance<py::array>(source)) {

@@ -16,7 +16,7 @@ void check_signals() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point next;
   if (omp_in_parallel() || Clock::now() < next) return;
-  py::gil_scoped_acquire lock;
+  const Locked locked;
   next = Clock::now() + std::chrono::milliseconds(100);
   if (stop_event && stop_event.attr("is_set")().cast<bool>())
     PyErr_SetNone(PyExc_KeyboardInterrupt);

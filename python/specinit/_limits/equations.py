@@ -6,10 +6,10 @@ Chebyshev table serves every alpha.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
+from .._base.caching import cached_property
 from .._base.typing import Array
 from .atoms import Atoms
 from .panels import Interpolant, nodes_in

@@ -4,10 +4,10 @@ p is the law of y, and q(dy) = E[v; y in dy]. Their ratio q / p is E[v | y].
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
+from .._base.caching import cached_property
 from .._base.typing import Array, Elementwise
 from .panels import Interpolant, Panels, nodes_in, refine, subdivide
 from .projection import REACH, Projection

@@ -3,12 +3,12 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from .. import _native
+from .._base.caching import cached_property
 from .._base.checks import how_many
 from .._base.memory import memory_limit
 from .._base.precision import in_single
@@ -135,7 +135,7 @@ class ArrayDesign(ResidentDesign):
         self._mapped = mapped
 
     @cached_property
-    def costs(self) -> Costs:  # type: ignore[override]
+    def costs(self) -> Costs:
         costs = dense_costs(self.shape[1], self.dtype, FROM_MEMORY * (1 if self._by_rows else 1.7))
         return self._with_copy(costs, SMALL_COPY_BYTES if self._mapped else math.inf)
 

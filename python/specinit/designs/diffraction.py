@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
+from .._base.caching import cached_property
 from .._base.checks import as_numeric, check_finite
 from .._base.memory import keep_freed_memory
 from .._base.precision import in_single, is_single, working_dtype

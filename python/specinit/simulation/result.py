@@ -1,9 +1,9 @@
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._base.caching import cached_property
 from .._base.typing import Array, Elementwise
 from ..models import Model
 

@@ -1,5 +1,6 @@
 """D for data that arrive in batches."""
 
+import os
 import threading
 from typing import Any, Self
 
@@ -39,7 +40,7 @@ class Accumulator:
     [[-4.0, -5.0], [-5.0, -6.0]]
     """
 
-    _lock: threading.Lock
+    _locks: dict[int, threading.Lock]
     _waiting: int
 
     def __init__(self, n: int, T: Elementwise, *, dtype: DTypeLike = np.float64) -> None:
@@ -138,7 +139,12 @@ class Accumulator:
         room = min(max(1024, 2 * self.n), 4096)
         self._waiting_rows = np.empty((room, self.n), self.dtype)
         self._waiting_weights, self._waiting = np.empty(room), 0
-        self._lock = threading.Lock()
+        self._locks = {}
+
+    @property
+    def _lock(self) -> threading.Lock:
+        # One for each process: a forked child may inherit a lock without the thread that holds it.
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
     def _sample_measurements(self, y: Array) -> None:
         seen = np.concatenate([self._seen, y[:: max(1, len(y) // 32)], y[[y.argmin(), y.argmax()]]])

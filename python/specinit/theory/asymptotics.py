@@ -1,12 +1,12 @@
 """Theorem 1 and Proposition 1 of Lu and Li."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.caching import cached_property
 from .._base.checks import (
     as_count,
     as_number,

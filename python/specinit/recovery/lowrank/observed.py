@@ -1,12 +1,12 @@
 """The observed entries of a matrix, arranged for the solvers."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ... import _native
+from ..._base.caching import cached_property
 from ..._base.typing import Array
 from ...designs.blocks import SparseDesign
 from .entries import Triplets

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from ..._base.caching import cached_property
 from ..._base.precision import is_single
 from ..._base.typing import Array
 from ...designs import Design

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ... import _native
+from ..._base.caching import cached_property
 from ..._base.checks import how_many
 from ..._base.precision import in_single, is_single
 from ..._base.typing import Array
