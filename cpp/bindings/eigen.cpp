@@ -9,9 +9,10 @@ namespace {
 // On first use, so that importing the package stays quick.
 void load_lapack() {
   if (lapack_dstevx) return;
-  const py::capsule routine =
-      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__")["dstevx"];
-  lapack_dstevx = reinterpret_cast<Dstevx*>(routine.get_pointer());
+  const py::object routines =
+      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__");
+  lapack_dstevd = reinterpret_cast<Dstevd*>(py::capsule(routines["dstevd"]).get_pointer());
+  lapack_dstevx = reinterpret_cast<Dstevx*>(py::capsule(routines["dstevx"]).get_pointer());
 }
 
 py::object call(py::handle function, py::handle argument) {

@@ -2,6 +2,7 @@
 // wakes the BLAS thread pool, which then spins against ours for a tenth of a second.
 #include "eigen/small.hpp"
 
+#include <optional>
 #include <stdexcept>
 
 #include "simd/vec.hpp"
@@ -29,7 +30,10 @@ class Reduction {
           row(i)[p * plane_ + j] = matrix[(Index(i) * stride + j) * Parts + p];
     gain = gain_for(largest_magnitude(entries_.data(), Parts * plane_));
     for (Index i = 0; i < Parts * plane_; ++i) entries_[i] *= gain;
-    for (int k = size - 1; k >= 0; --k) eliminate(k);
+    for (int k = size - 1; k >= 0; --k) {
+      if (k % 16 == 15) check_interrupt();
+      eliminate(k);
+    }
   }
 
   // Turns eigenvectors of T into those of H.
@@ -37,6 +41,7 @@ class Reduction {
     Small restored(size_, vectors.columns, Parts);
     double* x = row(size_ + 1);
     for (int c = 0; c < vectors.columns; ++c) {
+      if (c % 16 == 15) check_interrupt();
       for (int j = 0; j < size_; ++j) set(x, j, vectors.get(j, c));
       for (int k = 1; k < size_; ++k)
         add_multiple(-std::conj(taus_[k]) * dot(row(k), x, k), row(k), x, k);
@@ -151,24 +156,54 @@ class Reduction {
   std::vector<Complex> taus_;
 };
 
-}  // namespace
+// The last `count` of `found` pairs in LAPACK's layout: ascending, one vector after another.
+Eigenpairs descending(const double* values, const double* vectors, Index size, Index found,
+                      int count) {
+  Eigenpairs top{std::vector<double>(count), Small(int(size), count, 1)};
+  for (int c = 0; c < count; ++c) {
+    top.values[c] = values[found - 1 - c];
+    for (int i = 0; i < size; ++i) top.vectors.row(i)[c] = vectors[(found - 1 - c) * size + i];
+  }
+  return top;
+}
 
-Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
-                              int count) {
+// Bisection and inverse iteration. Either can fail where eigenvalues are equal to rounding.
+std::optional<Eigenpairs> by_bisection(std::vector<double> diagonal,
+                                       std::vector<double> off_diagonal, int count) {
   Index size = diagonal.size(), first = size - count + 1, last = size, found = 0, failure = 0;
-  off_diagonal.resize(size);
   std::vector<double> values(size), vectors(size * count), work(5 * size);
   std::vector<Index> integers(6 * size);
   double unused = 0, default_tolerance = 0;
   lapack_dstevx("V", "I", &size, diagonal.data(), off_diagonal.data(), &unused, &unused, &first,
                 &last, &default_tolerance, &found, values.data(), vectors.data(), &size,
                 work.data(), integers.data(), &integers[5 * size], &failure);
-  if (found != count) throw std::runtime_error("LAPACK failed on a tridiagonal eigenproblem.");
+  if (failure != 0 || found != count) return std::nullopt;
+  return descending(values.data(), vectors.data(), size, found, count);
+}
 
-  Eigenpairs top{{values.rend() - count, values.rend()}, Small(int(size), count, 1)};
-  for (int c = 0; c < count; ++c)
-    for (int i = 0; i < size; ++i) top.vectors.row(i)[c] = vectors[(count - 1 - c) * size + i];
-  return top;
+Eigenpairs by_divide_and_conquer(std::vector<double> diagonal, std::vector<double> off_diagonal,
+                                 int count) {
+  Index size = diagonal.size(), failure = 0;
+  Index work_size = 1 + 4 * size + size * size, integer_count = 3 + 5 * size;
+  const Buffer<double> vectors(size * size), work(work_size);
+  std::vector<Index> integers(integer_count);
+  lapack_dstevd("V", &size, diagonal.data(), off_diagonal.data(), vectors.data(), &size,
+                work.data(), &work_size, integers.data(), &integer_count, &failure);
+  if (failure != 0) throw std::runtime_error("LAPACK failed on a tridiagonal eigenproblem.");
+  return descending(diagonal.data(), vectors.data(), size, size, count);
+}
+
+}  // namespace
+
+Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
+                              int count) {
+  // Inverse iteration takes size * count^2 steps, and cannot be interrupted. At this count and a
+  // size of 2000 it takes as long as finding all pairs.
+  constexpr int most_by_bisection = 128;
+  off_diagonal.resize(diagonal.size());
+  if (count <= most_by_bisection)
+    if (auto top = by_bisection(diagonal, off_diagonal, count)) return std::move(*top);
+  return by_divide_and_conquer(diagonal, off_diagonal, count);
 }
 
 Eigenpairs top_of_hermitian(const double* matrix, int size, int stride, int parts, int count) {

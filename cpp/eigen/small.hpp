@@ -36,12 +36,15 @@ struct Eigenpairs {
   Small vectors;
 };
 
-// LAPACK's dstevx, which the caller of this library supplies. Integers are 64-bit and start at
+// LAPACK's routines, which the caller of this library supplies. Integers are 64-bit and start at
 // zero, which suits a little-endian LAPACK of either integer width.
 using Dstevx = void(const char*, const char*, Index*, double*, double*, double*, double*, Index*,
                     Index*, double*, Index*, double*, double*, Index*, double*, Index*, Index*,
                     Index*);
+using Dstevd = void(const char*, Index*, double*, double*, double*, Index*, double*, Index*, Index*,
+                    Index*, Index*);
 inline Dstevx* lapack_dstevx = nullptr;
+inline Dstevd* lapack_dstevd = nullptr;
 
 // The algebraically largest eigenpairs of a real symmetric tridiagonal matrix.
 Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,

@@ -46,10 +46,12 @@ void add(Values& values, int parts, Index at, Complex term) {
   if (parts == 2) values[2 * at + 1] += term.imag();
 }
 
-// Stands in for LAPACK: Jacobi rotations on the tridiagonal matrix.
-void jacobi(const char*, const char*, Index* size, double* diagonal, double* off, double*, double*,
-            Index* first, Index*, double*, Index* found, double* values, double* vectors, Index*,
-            double*, Index*, Index*, Index*) {
+// Stand in for LAPACK: a bisection that finds nothing, and Jacobi rotations that find all pairs.
+void failing(const char*, const char*, Index*, double*, double*, double*, double*, Index*, Index*,
+             double*, Index*, double*, double*, Index*, double*, Index*, Index*, Index*) {}
+
+void jacobi(const char*, Index* size, double* diagonal, double* off, double* vectors, Index*,
+            double*, Index*, Index*, Index*, Index*) {
   const int n = int(*size);
   Values a(n * n), v(n * n);
   for (int i = 0; i < n; ++i) {
@@ -71,9 +73,9 @@ void jacobi(const char*, const char*, Index* size, double* diagonal, double* off
   std::vector<int> order(n);
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](int i, int j) { return a[i * n + i] < a[j * n + j]; });
-  for (Index at = *first - 1; at < n; ++at, ++*found) {
-    values[*found] = a[order[at] * (n + 1)];
-    std::copy_n(&v[order[at] * n], n, vectors + *found * n);
+  for (int at = 0; at < n; ++at) {
+    diagonal[at] = a[order[at] * (n + 1)];
+    std::copy_n(&v[order[at] * n], n, vectors + at * n);
   }
 }
 
@@ -229,7 +231,7 @@ void check_completion(Index count, Index partners, int rank) {
 }
 
 int main(int count, char** arguments) {
-  lapack_dstevx = jacobi;
+  lapack_dstevx = failing, lapack_dstevd = jacobi;
   const int rounds = count > 1 ? std::atoi(arguments[1]) : 10;
   for (int round = 0; round < rounds; ++round) {
     omp_set_num_threads(between(1, 5));

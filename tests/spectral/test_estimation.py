@@ -189,3 +189,12 @@ def test_single_precision_stops_at_its_rounding_error(solver):
     A, y, _ = si.sample(models.PhaseRetrieval(), 500, 4000, seed=1, dtype="float32")
     found = si.estimate(A, y, preprocess.Clip(3), solver=solver, tol=1e-12)
     assert_top_eigenpairs(found, definition(A, preprocess.Clip(3)(y)), 3e-6)
+
+
+def test_eigenvalues_that_are_equal_to_rounding():
+    """LAPACK's bisection returns too few of them for some of these matrices."""
+    for seed in range(200):
+        n = (20, 32, 50, 64)[seed % 4]
+        Q = np.linalg.qr(np.random.default_rng(seed).normal(size=(n, n)))[0]
+        found = si.estimate(Q, np.r_[5.0, np.ones(n - 1)], Identity(), k=1 + seed % 3)
+        assert found.values * n == pytest.approx([5, 1, 1][: 1 + seed % 3])
