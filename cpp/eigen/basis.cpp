@@ -81,33 +81,40 @@ void Basis<Real>::swap(int i, int j) {
 }
 
 template <class Real>
-int Basis<Real>::workers_for(int count, int width) const {
+typename Basis<Real>::Split Basis<Real>::split_for(int count, int width) const {
   const double work = double(length) * sizeof(Real) * count * (0.01 + 0.002 * width);
   // The split ignores the number of threads, so that sums do not depend on it.
   const double most = std::min({work / work_per_thread, double(length / chunk_length<Real>), 64.0});
-  return most < 2 ? 1 : 1 << std::ilogb(most);
+  return {most < 2 ? 1 : 1 << std::ilogb(most), work > work_per_check * threads_};
 }
 
 template <class Real>
 template <class Body>
-void Basis<Real>::for_each_chunk(int workers, Body&& body) const {
-  const Index whole = padded<Real>(length), share = padded<Real>(ceil_div(whole, workers));
-  on_each_worker(
-      workers,
-      [&](int worker) {
-        const Index end = std::min(whole, (worker + 1) * share);
-        for (Index at = worker * share; at < end; at += chunk_length<Real>)
+void Basis<Real>::for_each_chunk(Split split, Body&& body) const {
+  const Index whole = padded<Real>(length), share = padded<Real>(ceil_div(whole, split.workers));
+  // Long work goes one chunk for each thread at a time, with a check in between.
+  const Index run = split.is_long ? chunk_length<Real> : share;
+  const int group = split.is_long ? threads_ : split.workers;
+  for (Index offset = 0; offset < share; offset += run)
+    for (int first = 0; first < split.workers; first += group) {
+      if (split.is_long) check_interrupt();
+      const auto run_chunks = [&](int member) {
+        const int worker = first + member;
+        const Index end = std::min(whole, worker * share + std::min(share, offset + run));
+        for (Index at = worker * share + offset; at < end; at += chunk_length<Real>)
           body(worker, at, std::min(chunk_length<Real>, end - at));
-      },
-      threads_);
+      };
+      on_each_worker(std::min(group, split.workers - first), run_chunks, threads_);
+    }
 }
 
 template <class Real>
 Small Basis<Real>::overlaps(int count, const Real* const* x, int block, int first) const {
-  const int width = block * parts, workers = workers_for(count, width);
-  std::vector<Small> sums(workers, Small(count + panel_rows, block, parts));
-  auto pieces = pieces_for<Real>(workers, width, length);
-  for_each_chunk(workers, [&](int worker, Index at, Index size) {
+  const int width = block * parts;
+  const Split split = split_for(count, width);
+  std::vector<Small> sums(split.workers, Small(count + panel_rows, block, parts));
+  auto pieces = pieces_for<Real>(split.workers, width, length);
+  for_each_chunk(split, [&](int worker, Index at, Index size) {
     // Re(q^H x) = q . x and Im(q^H x) = q . (-i x)
     auto& piece = pieces[worker];
     for (int c = 0; c < block; ++c) {
@@ -132,11 +139,12 @@ Small Basis<Real>::overlaps(int count, const Real* const* x, int block, int firs
 
 template <class Real>
 void Basis<Real>::add_combinations(const Small& c, double scale, Real* const* x, int first) const {
-  const int width = c.columns * parts, workers = workers_for(c.rows, width);
+  const int width = c.columns * parts;
+  const Split split = split_for(c.rows, width);
   std::vector<Real> factors(c.values.size());
   for (std::size_t i = 0; i < factors.size(); ++i) factors[i] = Real(scale * c.values[i]);
-  auto pieces = pieces_for<Real>(workers, width, length);
-  for_each_chunk(workers, [&](int worker, Index at, Index size) {
+  auto pieces = pieces_for<Real>(split.workers, width, length);
+  for_each_chunk(split, [&](int worker, Index at, Index size) {
     for (int j = 0; j < c.columns; ++j) pieces[worker].pointers[j * parts] = x[j] + at;
     combine_chunk(vectors_.data() + first, c.rows, at, size, factors.data(), parts, pieces[worker]);
   });
@@ -144,10 +152,11 @@ void Basis<Real>::add_combinations(const Small& c, double scale, Real* const* x,
 
 template <class Real>
 void Basis<Real>::rotate(const Small& c) {
-  const int width = c.columns * parts, workers = workers_for(c.rows, width);
+  const int width = c.columns * parts;
+  const Split split = split_for(c.rows, width);
   const std::vector<Real> factors(c.values.begin(), c.values.end());
-  auto pieces = pieces_for<Real>(workers, width, length);
-  for_each_chunk(workers, [&](int worker, Index at, Index size) {
+  auto pieces = pieces_for<Real>(split.workers, width, length);
+  for_each_chunk(split, [&](int worker, Index at, Index size) {
     auto& piece = pieces[worker];
     for (int j = 0; j < c.columns; ++j) std::fill_n(piece.own(j * parts), size, Real(0));
     combine_chunk(vectors_.data(), c.rows, at, size, factors.data(), parts, piece);
@@ -181,9 +190,9 @@ Small Basis<Real>::orthogonalise(int count, int block, double* lengths) {
 
 template <class Real>
 double Basis<Real>::norm(const Real* x) const {
-  const int workers = workers_for(1, 1);
-  std::vector<double> squares(workers);
-  for_each_chunk(workers, [&](int worker, Index at, Index size) {
+  const Split split = split_for(1, 1);
+  std::vector<double> squares(split.workers);
+  for_each_chunk(split, [&](int worker, Index at, Index size) {
     Vec<Real> total = {};
     for_each_vector(x + at, size, [&](Index, Vec<Real> v) { total += v * v; });
     squares[worker] += sum(total);
@@ -195,7 +204,7 @@ double Basis<Real>::norm(const Real* x) const {
 
 template <class Real>
 void Basis<Real>::scale(Real* x, double factor) const {
-  for_each_chunk(workers_for(1, 1), [&, by = Real(factor)](int, Index at, Index size) {
+  for_each_chunk(split_for(1, 1), [&, by = Real(factor)](int, Index at, Index size) {
     for_each_vector(x + at, size, [&](Index j, Vec<Real> v) { store(x + at + j, by * v); });
   });
 }

@@ -38,9 +38,13 @@ class Basis {
   const int parts;
 
  private:
+  struct Split {
+    int workers;
+    bool is_long;  // enough to need checks for an interrupt
+  };
+  Split split_for(int count, int width) const;
   template <class Body>
-  void for_each_chunk(int workers, Body&& body) const;
-  int workers_for(int count, int width) const;
+  void for_each_chunk(Split split, Body&& body) const;
 
   int threads_;
   std::vector<Buffer<Real>> storage_;

@@ -40,17 +40,14 @@ class CheckSchedule {
 // The worst residual over its allowance. In exact arithmetic D V - V H is the unnormalised next
 // block, so this needs that block alone.
 double predicted_excess(Subspace& space, const Eigenpairs& ritz, int size, int block, int count) {
-  const Small gram = space.vectors.overlaps(block, space.vectors.span(size, block), block, size);
-  const Small last = corner(ritz.vectors, size - block, count);
+  const Basis<double>& basis = space.vectors;
+  Basis<double> residuals(basis.length / basis.parts, basis.parts, 1);
+  basis.add_combinations(corner(ritz.vectors, size - block, count), 1, residuals.span(0, count),
+                         size);
   double excess = 0;
-  for (int c = 0; c < count; ++c) {
-    Complex square = 0;
-    for (int i = 0; i < block; ++i)
-      for (int j = 0; j < block; ++j)
-        square += std::conj(last.get(i, c)) * gram.get(i, j) * last.get(j, c);
-    if (square.real() > 0)
-      excess = std::max(excess, std::sqrt(square.real()) / space.allowance(ritz.values[c]));
-  }
+  for (int c = 0; c < count; ++c)
+    if (const double residual = basis.norm(residuals[c]); residual > 0)
+      excess = std::max(excess, residual / space.allowance(ritz.values[c]));
   return excess;
 }
 

@@ -51,6 +51,7 @@ void Subspace::multiply(int first, int count) {
 void Subspace::normalise(int first, int count, const double* lengths) {
   constexpr double least_length = 1e-100;
   for (int c = 0; c < count; ++c) {
+    if (c % 16 == 15) check_interrupt();
     const int i = first + c;
     double length = lengths[c];
     if (c > 0 && length > least_length) {

@@ -5,7 +5,7 @@ import pytest
 from support import run_python
 
 SETUP = """
-import os, resource, signal, threading, numpy as np, scipy.linalg, specinit as si
+import os, resource, signal, time, numpy as np, scipy.linalg, specinit as si
 model, T = si.models.PhaseRetrieval(), si.preprocess.Clip(3)
 """
 # Each of these would run for far longer than the test waits.
@@ -23,20 +23,60 @@ ENDLESS_CALLS = [
     "si.simulate(model, T, n=200_000, alpha=3, trials=5000)",
     "si.simulate(model, T, n=500_000, alpha=3, method='explicit')",
     "si.matrix_completion(np.random.default_rng(0).random((1500, 1500)), 300)",
-    f"total.update({WIDE})",
+    f"si.Accumulator(5000, T).update({WIDE})",
 ]
 
 
+# Python runs signal handlers only where the package lets it, so a frequent alarm finds the longest
+# wait. It is counted in the thread's own processor time, which a busy machine does not stretch.
+ALARMS = """
+moments = [time.thread_time()]
+def on_alarm(*_):
+    moments.append(time.thread_time())
+    if time.monotonic() > ctrl_c_at:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, on_alarm)
+signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+"""
+
+
 @pytest.mark.parametrize("call", ENDLESS_CALLS)
-def test_ctrl_c_ends_a_long_call_and_leaves_the_accumulator_intact(call):
+def test_ctrl_c_ends_a_long_call_within_a_second(call):
     script = f"""{SETUP}
-total = si.Accumulator(5000, T).update(np.ones((1, 5000)), [2])
-signal.signal(signal.SIGINT, signal.default_int_handler)
-threading.Timer(0.6, os.kill, (os.getpid(), signal.SIGINT)).start()
+ctrl_c_at = time.monotonic() + 0.6
+{ALARMS}
 try:
     {call}
 except KeyboardInterrupt:
-    print(total.count, {"total.matrix().max().round(9)" if "total" in call else 2.0})
+    print(np.diff([*moments, time.thread_time()]).max())
+"""
+    assert float(run_python(script, timeout=60)) < 1
+
+
+@pytest.mark.parametrize("solver", ["auto", "lanczos"])
+def test_every_step_of_finding_all_eigenvectors_answers_ctrl_c(solver):
+    script = f"""{SETUP}
+A, y, _ = si.sample(model, 1500, 3000, seed=0)
+ctrl_c_at = np.inf
+{ALARMS}
+found = si.estimate(A, y, T, k=1500, solver="{solver}")
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert np.allclose(found.values[::-1], np.linalg.eigvalsh(si.data_matrix(A, y, T)))
+print(np.diff(moments).max())
+"""
+    assert float(run_python(script)) < 1
+
+
+def test_ctrl_c_leaves_an_accumulator_intact():
+    script = f"""{SETUP}
+total = si.Accumulator(5000, T).update(np.ones((1, 5000)), [2])
+ctrl_c_at = time.monotonic() + 0.6
+{ALARMS}
+try:
+    total.update({WIDE})
+except KeyboardInterrupt:
+    print(total.count, total.matrix().max().round(9))
 """
     assert run_python(script, timeout=60) == "1 2.0\n"
 
