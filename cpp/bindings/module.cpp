@@ -37,6 +37,17 @@ std::vector<std::string> supported_instruction_sets() {
   return names;
 }
 
+// Empty unless OMP_PROC_BIND or OMP_PLACES binds threads.
+std::vector<int> processors_in_places() {
+  std::vector<int> processors;
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    const std::size_t known = processors.size();
+    processors.resize(known + omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, processors.data() + known);
+  }
+  return omp_get_proc_bind() == omp_proc_bind_false ? std::vector<int>() : processors;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
@@ -47,6 +58,7 @@ PYBIND11_MODULE(_core, module) {
   pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
   module.def("supported_instruction_sets", supported_instruction_sets);
+  module.def("processors_in_places", processors_in_places);
   module.def("max_threads", omp_get_max_threads);
   module.def("set_max_threads", omp_set_num_threads, "threads"_a);
   module.def(

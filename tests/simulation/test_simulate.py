@@ -80,7 +80,7 @@ def test_explicit_trials_match_the_theory_when_stored_or_regenerated(monkeypatch
         )
 
     stored = run()
-    monkeypatch.setattr("specinit.simulation.run.memory_limit", lambda: 1e6)
+    monkeypatch.setattr("specinit.simulation.trial.memory_limit", lambda: 1e6)
     assert run().rho == pytest.approx(stored.rho, abs=1e-3)
     assert stored.mean.rho == pytest.approx(stored.theory.predict([5]).rho, abs=0.04)
 

@@ -1,10 +1,20 @@
-"""Keeping work that is already parallel from starting threads of its own."""
+"""Python's threads beside the kernel's."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from .. import _native
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def thread_pool(workers: int) -> "Executor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(workers, initializer=_native.unpin_thread)
 
 
 @contextmanager

@@ -2,26 +2,43 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+# Idle OpenMP threads spin for up to 200 ms by default, on cores that NumPy's threads need. These
+# shorten that in GCC's runtime (in turns of its loop) and in LLVM's (in milliseconds).
+_SHORT_SPINS = {"GOMP_SPINCOUNT": "2000", "KMP_BLOCKTIME": "1"}
 
 
 def _load(name: str) -> ModuleType:
     return import_module(f"{__name__}.{name}._core")
 
 
-def _load_with_short_spins() -> ModuleType:
-    """Idle OpenMP threads spin for milliseconds by default, on cores that NumPy's threads need.
+def _is_built(name: str) -> bool:
+    return bool(find_spec(f"{__name__}.{name}") and find_spec(f"{__name__}.{name}._core"))
 
-    libgomp reads this setting once, as it loads, so the environment is put back afterwards.
-    """
-    if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys():
-        return _load("baseline")
-    os.environ["GOMP_SPINCOUNT"] = "2000"
+
+def _load_with_short_spins() -> ModuleType:
+    """The runtime reads its settings once, so the environment is put back afterwards."""
+    unset = set() if "OMP_WAIT_POLICY" in os.environ else _SHORT_SPINS.keys() - os.environ.keys()
+    os.environ.update({name: _SHORT_SPINS[name] for name in unset})
     try:
-        return _load("baseline")
+        baseline = _load("baseline")
+        baseline.max_threads()  # LLVM's runtime starts at its first call
+        return baseline
     finally:
-        del os.environ["GOMP_SPINCOUNT"]
+        for name in unset:
+            del os.environ[name]
+
+
+def unpin_thread() -> None:
+    """Let this thread run on all of OpenMP's places.
+
+    Under OMP_PROC_BIND the runtime pins its caller to one core, which new threads would inherit.
+    """
+    if processors := core.processors_in_places():
+        os.sched_setaffinity(0, processors)
 
 
 if TYPE_CHECKING:
@@ -29,7 +46,7 @@ if TYPE_CHECKING:
 else:
     core = _load_with_short_spins()
 
-SUPPORTED: list[str] = core.supported_instruction_sets()
+SUPPORTED: list[str] = [name for name in core.supported_instruction_sets() if _is_built(name)]
 instruction_set: str
 
 
@@ -38,10 +55,11 @@ def select(name: str) -> None:
     global core, instruction_set
     if name not in SUPPORTED:
         raise ImportError(
-            f"SPECINIT_ISA is {name!r}, but this CPU runs only {', '.join(SUPPORTED)}. "
+            f"SPECINIT_ISA is {name!r}, but this build and CPU run only {', '.join(SUPPORTED)}. "
             "Choose one of those, or unset the variable."
         )
     core, instruction_set = _load(name), name
 
 
 select(os.environ.get("SPECINIT_ISA") or SUPPORTED[-1])
+unpin_thread()

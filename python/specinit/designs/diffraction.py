@@ -12,6 +12,7 @@ from .._base.caching import cached_property
 from .._base.checks import as_numeric, check_finite
 from .._base.memory import keep_freed_memory
 from .._base.precision import in_single, is_single, working_dtype
+from .._base.threads import thread_pool
 from .._base.typing import Array
 from .base import Costs, Design, evening_weights
 from .blocks import add_up
@@ -168,9 +169,7 @@ class DiffractionDesign(Design):
 
     @cached_property
     def _pool(self) -> "Executor":
-        from concurrent.futures import ThreadPoolExecutor
-
-        return ThreadPoolExecutor(self._workers - 1)
+        return thread_pool(self._workers - 1)
 
     def _new_fields(self) -> Array:
         """Scratch for each worker. Rows of a power-of-two length would share cache sets."""

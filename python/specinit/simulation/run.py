@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._base.alerts import AmbiguityWarning, warn
 from .._base.checks import as_count, as_ratios, check_callable, check_choice, check_elementwise
-from .._base.memory import memory_limit, require_memory
+from .._base.memory import require_memory
 from .._base.progress import Progress
 from .._base.seeds import seed_sequence
 from .._base.typing import Elementwise, Seed
@@ -62,13 +62,11 @@ def simulate(
         u = model.norm * np.linspace(-2, 2, 8, dtype=model._dtype)
         check_elementwise(T, model.measure(u, seed=0))
 
-    explicit, parts = method == "explicit", 2 if model.field == "complex" else 1
-    least_bytes = parts * (40 * max(sizes) + 400 * n * explicit)
-    require_memory(least_bytes, f"A trial with m = {max(sizes)} and n = {n}", "Lower n or alpha.")
     require_memory(100 * len(ratios) * trials, f"Keeping {trials} trials", "Run fewer at a time.")
-    experiment = Experiment(
-        model, T, n, int(k), explicit, seed_sequence(seed), memory_limit() * 0.7
-    )
+    explicit = method == "explicit"
+    experiment = Experiment(model, T, n, int(k), explicit, seed_sequence(seed))
+    if executor is None:
+        experiment.require_memory(max(sizes))
 
     finished = run_trials(experiment, sizes, trials, executor)
     results = np.empty((3, len(ratios), trials))

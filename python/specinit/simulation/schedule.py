@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, as_completed
 from dataclasses import replace
 from typing import Any
 
 from .. import _native
 from .._base.memory import keep_freed_memory
-from .._base.threads import kernel_threads
+from .._base.threads import kernel_threads, thread_pool
 from .trial import Experiment
 
 # Trials run side by side only while together they should need less memory than this.
@@ -48,16 +48,17 @@ def _run_here(
     if experiment.explicit:
         # One thread for each trial keeps its sums, and so its bits, independent of the machine.
         threads = workers
-        experiment = replace(experiment, most_bytes=experiment.most_bytes / 2 / workers)
+        experiment = replace(experiment, memory_share=experiment.memory_share / 2 / workers)
     else:
         steps = 40 if experiment.k == 1 else 5 * experiment.n ** (1 / 3)
         workers = int(max(1, min(workers, _PARALLEL_BYTES / (reals * (40 + 4 * steps)))))
-        experiment = replace(experiment, most_bytes=experiment.most_bytes / workers)
-    if workers == 1:
+        experiment = replace(experiment, memory_share=experiment.memory_share / workers)
+    # Under OMP_PROC_BIND, all threads that lead a team would be pinned to the same core.
+    if workers == 1 or (threads >= 2 * workers and _native.core.processors_in_places()):
         yield from ((task, _run_task(experiment, task, threads, None)) for task in tasks)
         return
     stop = threading.Event()
-    with ThreadPoolExecutor(workers) as pool:
+    with thread_pool(workers) as pool:
         try:
             yield from _run_on(pool, experiment, tasks, threads // workers, stop)
         finally:

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _native
 from .._base.alerts import ConvergenceWarning, warn
 from .._base.checks import how_many, peak
+from .._base.memory import memory_limit, require_memory
 from .._base.precision import in_single, suits_single_precision
 from .._base.seeds import Purpose, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
@@ -32,9 +33,20 @@ class Experiment:
     k: int
     explicit: bool
     root: "np.random.SeedSequence"
-    most_bytes: float
+    memory_share: float = 0.7  # leaves room for the rows, and for the rest of the process
+
+    @property
+    def most_bytes(self) -> float:
+        """For Lanczos vectors or a copy of A, on the machine where the trial runs."""
+        return self.memory_share * memory_limit()
+
+    def require_memory(self, m: int) -> None:
+        parts = 2 if self.model.field == "complex" else 1
+        least_bytes = parts * (40 * m + (400 * self.n if self.explicit else 0))
+        require_memory(least_bytes, f"A trial with m = {m} and n = {self.n}", "Lower n or alpha.")
 
     def run(self, m: int, number: int) -> tuple[float, float, float]:
+        self.require_memory(m)
         seeds = seed_sequence(self.root, Purpose.TRIAL, self.n, m, number)
         # The first four words seed the generator.
         words = seeds.generate_state(8, np.uint64).tolist()
