@@ -40,9 +40,9 @@ HeldDesign from_csr(Index width, py::array starts, py::array columns, py::array 
           starts.itemsize() == 4 ? build(std::int32_t()) : build(std::int64_t())};
 }
 
-void run(const Design& design, const Sweep& job) {
+Tally run(const Design& design, const Sweep& job) {
   const Unlocked unlocked;
-  design.sweep(job);
+  return design.sweep(job);
 }
 
 py::array forward(const HeldDesign& held, py::array vectors) {
@@ -64,22 +64,22 @@ py::array adjoint(const HeldDesign& held, py::array values) {
   return out;
 }
 
-py::array product(const HeldDesign& held, py::array weights, py::array vectors) {
+py::tuple product(const HeldDesign& held, py::array weights, py::array vectors) {
   const Shape shape = held.design->shape;
   const int block = int(vectors.shape(0));
   py::array out = double_array(shape.parts, {block, shape.columns});
-  run(*held.design,
-      {block, contents<double>(vectors, block * shape.length()), nullptr,
-       contents<double>(weights, shape.rows), writable<double>(out, block * shape.length())});
-  return out;
+  const Tally size = run(*held.design, {block, contents<double>(vectors, block * shape.length()),
+                                        nullptr, contents<double>(weights, shape.rows),
+                                        writable<double>(out, block * shape.length())});
+  return py::make_tuple(out, size.first);
 }
 
-void accumulate(const HeldDesign& held, py::array weights, py::array total) {
+double accumulate(const HeldDesign& held, py::array weights, py::array total) {
   const Shape shape = held.design->shape;
   const double* z = contents<double>(weights, shape.rows);
   double* sums = writable<double>(total, shape.columns * shape.length());
   const Unlocked unlocked;
-  held.design->accumulate(z, sums);
+  return held.design->accumulate(z, sums);
 }
 
 HeldDesign compact(const HeldDesign& held, std::optional<py::array> weights) {

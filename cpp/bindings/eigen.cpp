@@ -25,13 +25,13 @@ py::object call(py::handle function, py::handle argument) {
 // The operator is a Hermitian array, or a function from a block of vectors to their products.
 py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, double work, int threads,
                          const std::string& solver, int count, int block, double tolerance,
-                         double rounding, Index max_passes, StreamWords stream,
+                         double rounding, double tie, Index max_passes, StreamWords stream,
                          std::optional<py::array> start) {
   require(0 < count && count <= block && count <= dimension, "The block is too small.");
   load_lapack();
   const int parts = complex ? 2 : 1;
   const Index length = dimension * parts;
-  EigenRequest request{count, block, tolerance, rounding, max_passes, to_stream(stream), {}};
+  EigenRequest request{count, block, tolerance, rounding, tie, max_passes, to_stream(stream), {}};
   if (start) {
     const double* vectors = contents<double>(start, start->shape(0) * length);
     request.start.assign(vectors, vectors + start->shape(0) * length);
@@ -59,7 +59,7 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
   return py::make_tuple(double_array(1, {found}, result.values.data()),
                         double_array(parts, {found, dimension}, result.vectors.data()),
                         double_array(1, {found}, result.residuals.data()), result.norm,
-                        result.passes, result.converged);
+                        result.passes, result.converged, result.stalled);
 }
 
 // Turns each row so that its largest entry is real and positive.
@@ -107,7 +107,7 @@ py::tuple trial(Index dimension, py::array projections, py::array weights, int c
 void bind_eigen(py::module_& module) {
   py::register_local_exception<NotFinite>(module, "NotFinite", PyExc_FloatingPointError);
   module.def("top_eigenpairs", top_eigenpairs, "source"_a, "dimension"_a, "complex"_a, "work"_a,
-             "threads"_a, "solver"_a, "count"_a, "block"_a, "tolerance"_a, "rounding"_a,
+             "threads"_a, "solver"_a, "count"_a, "block"_a, "tolerance"_a, "rounding"_a, "tie"_a,
              "max_passes"_a, "stream"_a, "start"_a);
   module.def("fix_phases", fix_phases<double>, "vectors"_a.noconvert());
   module.def("fix_phases", fix_phases<Complex>, "vectors"_a.noconvert());

@@ -31,13 +31,15 @@ SPECINIT_INLINE void add_to_total(double* to, Vec<Real> v, double scale, Index c
 template <class Real>
 class Block {
  public:
-  explicit Block(const Rows<Real>& source)
+  // `workers` share the packing.
+  Block(const Rows<Real>& source, int workers)
       : source_(source),
         length_(source.shape.length()),
         depth_(int(std::min<Index>(depth_for(length_), source.shape.rows))),
         strip_((depth_ | 1) * lanes<Real>),
         packed_(Buffer<Real>::zeros(strips() * strip_)),
-        scratch_(source.scratch_size(depth_)) {}
+        scratch_(source.scratch_size(depth_)),
+        lengths_(workers) {}
 
   int depth() const { return depth_; }
 
@@ -55,35 +57,47 @@ class Block {
     }
     for (int i = 0; i < count_; ++i) factor_[i] = std::sqrt(factor_[i]);
     positives_ = front;
+    if (is_single) gain_ = gain_for(largest_magnitude(factor_, count_));
     return count_ > 0;
   }
 
-  void fetch(int part, int parts) {
-    const int first = count_ * part / parts, last = count_ * (part + 1) / parts;
-    source_.fetch(which_ + first, last - first, scratch_.data() + source_.scratch_size(first),
-                  rows_ + first);
+  void pack() {
+    const int parts = int(lengths_.size());
+    on_each_worker(parts, [&](int part) {
+      const int first = count_ * part / parts, last = count_ * (part + 1) / parts;
+      source_.fetch(which_ + first, last - first, scratch_.data() + source_.scratch_size(first),
+                    rows_ + first);
+      pack_part<Real>(part, parts);
+    });
+    // Half of single precision's exponents, which leaves the rest for sums and for small entries.
+    const double trace = lengths().trace;
+    if (!is_single || (0x1p-60 < trace && trace < 0x1p60)) return;
+
+    double peak = 0;
+    for (int i = 0; i < count_; ++i)
+      peak = std::max(peak, factor_[i] * largest_magnitude(rows_[i], length_));
+    gain_ = gain_for(peak);
+    on_each_worker(parts, [&](int part) { pack_part<double>(part, parts); });
   }
 
-  // Single precision is brought near 1, so that the units of A and z cannot overflow its squares.
-  void choose_gain() {
-    if constexpr (std::is_same_v<Real, float>) {
-      double entry = 0;
-      for (int i = 0; i < count_ && (entry == 0 || i < 2); ++i)
-        entry = std::max<double>(entry, largest_magnitude(rows_[i], length_));
-      gain_ = gain_for(std::max(entry, 1e-30) * largest_magnitude(factor_, count_));
+  // About the norm of sum b_i b_i^H over the packed rows b_i, as it counts in a long sum.
+  //
+  // That is the trace times the mean squared cosine between rows: trace / n for isotropic rows, and
+  // the whole trace for parallel ones. One long row spreads its rounding errors over all entries,
+  // where they add up like a random matrix, to its squared length over sqrt(n).
+  double size() const {
+    const auto [trace, longest] = lengths();
+    if (longest == 0) return 0;
+    constexpr int most_pairs = 8;  // enough to tell 1 / n from 1
+    const int half = count_ / 2, pairs = std::min(half, most_pairs);
+    double aligned = 0, possible = 0;
+    for (int pair = 0; pair < pairs; ++pair) {
+      const int i = pair * half / pairs, j = i + half;
+      aligned += std::pow(dot(i, j) / longest, 2);
+      possible += dot(i, i) / longest * (dot(j, j) / longest);
     }
-  }
-
-  void pack(int part, int parts) {
-    const Index length = length_, strip = strip_;
-    for (int i = count_ * part / parts; i < count_ * (part + 1) / parts; ++i) {
-      const Real factor = Real(gain_ * factor_[i]);
-      Real* to = packed_.data() + place_[i] * lanes<Real>;
-      for_each_vector(rows_[i], length, [&](Index, Vec<Real> v) {
-        store(to, factor * v);
-        to += strip;
-      });
-    }
+    const double squared_cosine = possible > 0 ? aligned / possible : 1;
+    return (squared_cosine * trace + longest / std::sqrt(length_)) / gain_ / gain_;
   }
 
   // The rows that the cursor will yield next, to be prefetched while this block is multiplied.
@@ -116,6 +130,48 @@ class Block {
   }
 
  private:
+  static constexpr bool is_single = std::is_same_v<Real, float>;
+
+  // The sum of some packed rows' squared lengths, and a bound on the greatest.
+  struct Lengths {
+    double trace = 0, longest = 0;
+  };
+
+  template <class Factor>
+  void pack_part(int part, int parts) {
+    using Scaled = Vec<Factor, lanes<Real>>;
+    const Index length = length_, strip = strip_;
+    Vec<Real> trace = {}, longest = {};
+    for (int i = count_ * part / parts; i < count_ * (part + 1) / parts; ++i) {
+      const Factor factor = Factor(gain_ * factor_[i]);
+      Real* to = packed_.data() + place_[i] * lanes<Real>;
+      Vec<Real> square = {};
+      for_each_vector(rows_[i], length, [&](Index, Vec<Real> v) {
+        v = __builtin_convertvector(factor * __builtin_convertvector(v, Scaled), Vec<Real>);
+        store(to, v);
+        square += v * v;
+        to += strip;
+      });
+      trace += square;
+      longest = square > longest ? square : longest;
+    }
+    lengths_[part] = {sum(trace), sum(longest)};
+  }
+
+  Lengths lengths() const {
+    Lengths all;
+    for (const Lengths& part : lengths_)
+      all.trace += part.trace, all.longest = std::max(all.longest, part.longest);
+    return all;
+  }
+
+  double dot(int i, int j) const {
+    Vec<Real> total = {};
+    for (Index at = 0; at < ceil_div(length_, lanes<Real>) * strip_; at += strip_)
+      total += load(&packed_[at + i * lanes<Real>]) * load(&packed_[at + j * lanes<Real>]);
+    return sum(total);
+  }
+
   static Index depth_for(Index length) {
     const Index fitting = level1_bytes / (padded<Real>(length) * sizeof(Real));
     return std::min<Index>(fitting >= 64 ? fitting : 2048 / sizeof(Real), most_panel_rows);
@@ -179,6 +235,7 @@ class Block {
   Index strip_;
   double gain_ = 1;
   Buffer<Real> packed_, scratch_;
+  std::vector<Lengths> lengths_;  // one for each worker's part
   Index which_[most_panel_rows];
   int place_[most_panel_rows];
   double factor_[most_panel_rows];
@@ -192,14 +249,15 @@ double work_per_row(Index length) {
 
 // Small n: workers take different rows.
 template <class Real>
-void accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total,
-                        int workers) {
+double accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total,
+                          int workers) {
   const Index length = source.shape.length(), size = source.shape.columns * length;
   std::vector<Block<Real>> blocks;
   std::vector<Buffer<double>> totals;
+  std::vector<double> sizes(workers);
   blocks.reserve(workers);
   for (int w = 0; w < workers; ++w) {
-    blocks.emplace_back(source);
+    blocks.emplace_back(source, 1);
     totals.push_back(Buffer<double>::zeros(w > 0 ? size : 0));
   }
   split_rows(workers, source.shape.rows, weights, work_per_row<Real>(length),
@@ -207,26 +265,28 @@ void accumulate_by_rows(const Rows<Real>& source, const double* weights, double*
                Block<Real>& block = blocks[worker];
                double* to = worker > 0 ? totals[worker].data() : total;
                const Index side = block.square_side();
+               double share = 0;
                while (block.select(cursor, weights)) {
-                 block.fetch(0, 1);
-                 block.choose_gain();
-                 block.pack(0, 1);
+                 block.pack();
+                 share += block.size();
                  Lookahead<Real> lookahead = block.upcoming(cursor);
                  for (Index left = 0; left < length; left += side)
                    for (Index top = left; top < length; top += side)
                      block.add_square(top, left, side, to, lookahead);
                }
+               sizes[worker] += share;
              });
   for (int w = 1; w < workers; ++w)
     for (Index i = 0; i < size; ++i) total[i] += totals[w][i];
+  return std::accumulate(sizes.begin(), sizes.end(), 0.0);
 }
 
 // Large n: workers take different squares of the total, so memory does not grow with their number.
 template <class Real>
-void accumulate_by_squares(const Rows<Real>& source, const double* weights, double* total,
-                           int workers) {
+double accumulate_by_squares(const Rows<Real>& source, const double* weights, double* total,
+                             int workers) {
   const Index length = source.shape.length(), rows = source.shape.rows;
-  Block<Real> block(source);
+  Block<Real> block(source, workers);
   const auto count = [&](Index side) { return ceil_div(length, side); };
   constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
   Index side = block.square_side();
@@ -244,10 +304,10 @@ void accumulate_by_squares(const Rows<Real>& source, const double* weights, doub
   const double work_per_run = block.depth() * work_per_row<Real>(length) / runs.size();
 
   RowCursor cursor(weights, 0, rows, rows, 0);
+  double size = 0;
   while (block.select(cursor, weights)) {
-    on_each_worker(workers, [&](int worker) { block.fetch(worker, workers); });
-    block.choose_gain();
-    on_each_worker(workers, [&](int worker) { block.pack(worker, workers); });
+    block.pack();
+    size += block.size();
     share_tasks(workers, runs.size(), work_per_run, [&](Index task, int) {
       Lookahead<Real> none;
       for (Index left = runs[task].first; left < runs[task].last; left += side)
@@ -255,23 +315,23 @@ void accumulate_by_squares(const Rows<Real>& source, const double* weights, doub
     });
     check_interrupt();
   }
+  return size;
 }
 
 }  // namespace
 
 template <class Real>
-void accumulate_rows(const Rows<Real>& source, const double* weights, double* total) {
+double accumulate_rows(const Rows<Real>& source, const double* weights, double* total) {
   const Index rows = source.shape.rows, length = source.shape.length();
-  if (rows == 0) return;
+  if (rows == 0) return 0;
   const int workers = threads_for(rows * work_per_row<Real>(length));
   const Index total_bytes = source.shape.columns * length * sizeof(double);
   if (total_bytes <= most_private_bytes && (workers == 1 || rows >= workers * length / 2))
-    accumulate_by_rows(source, weights, total, workers);
-  else
-    accumulate_by_squares(source, weights, total, workers);
+    return accumulate_by_rows(source, weights, total, workers);
+  return accumulate_by_squares(source, weights, total, workers);
 }
 
-template void accumulate_rows(const Rows<float>&, const double*, double*);
-template void accumulate_rows(const Rows<double>&, const double*, double*);
+template double accumulate_rows(const Rows<float>&, const double*, double*);
+template double accumulate_rows(const Rows<double>&, const double*, double*);
 
 }  // namespace specinit

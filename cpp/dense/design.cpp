@@ -12,8 +12,8 @@ class DenseDesign : public Design {
       : Design(rows->shape), rows_(std::move(rows)) {}
 
   Tally sweep(const Sweep& job) const override { return sweep_rows(*rows_, job); }
-  void accumulate(const double* weights, double* total) const override {
-    accumulate_rows(*rows_, weights, total);
+  double accumulate(const double* weights, double* total) const override {
+    return accumulate_rows(*rows_, weights, total);
   }
   void compact(const double* weights, std::int16_t* entries, double* scales) const override {
     compact_rows(*rows_, weights, entries, scales);

@@ -32,8 +32,8 @@ class RowMap {
   virtual Tally apply(const Index* rows, int count, double* values, int width) const = 0;
 };
 
-// out = A^H (weights * map(A vectors)), in one read of A. Any pointer may be null, which drops
-// that stage. Rows of zero weight are not read.
+// out = A^H map(A vectors) or A^H (weights * (A vectors)), in one read of A. Null vectors or a
+// null `out` drop that product. Rows of zero weight are not read.
 struct Sweep {
   int block = 1;
   const double* vectors = nullptr;
@@ -65,11 +65,12 @@ class Design {
   explicit Design(Shape shape) : shape(shape) {}
   virtual ~Design() = default;
 
-  // Returns the sum of what the map returned.
+  // Returns the sum of what the map returned, or for weights alone, that of what `weigh` does.
   virtual Tally sweep(const Sweep& job) const = 0;
 
   // Adds A^H diag(weights) A to the lower triangle of `total`; the rest of it is scratch.
-  virtual void accumulate(const double* /*weights*/, double* /*total*/) const { unsupported(); }
+  // Returns about the norm of A^H diag(|weights|) A, with which its rounding error grows.
+  virtual double accumulate(const double* /*weights*/, double* /*total*/) const { unsupported(); }
 
   virtual void square(const Squares&) const { unsupported(); }
 

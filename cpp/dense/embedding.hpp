@@ -59,12 +59,32 @@ inline void scale_rows(const double* scales, const Index* rows, int count, doubl
   });
 }
 
-// The middle of a sweep: the map, then the weights.
-inline Tally map_and_weigh(const Sweep& job, const Index* rows, int count, double* values,
-                           int width) {
-  const Tally share = job.map ? job.map->apply(rows, count, values, width) : Tally();
-  scale_rows(job.weights, rows, count, values, width);
-  return share;
+// Multiplies each row's projections u_i by weight_of(i), and tallies sum |z_i| |u_i|^2. That is
+// the size of the product where nothing cancels, with which its rounding error grows.
+template <class WeightOf>
+Tally weigh(WeightOf&& weight_of, int count, double* values, int width) {
+  double size = 0;
+  with_constant<5>(width, [&](auto known) {
+    const int columns = known < 5 ? known : width;
+    for (int i = 0; i < count; ++i) {
+      const double weight = weight_of(i);
+      double row = 0;
+      for (int c = 0; c < columns; ++c) {
+        const double u = values[i * columns + c];
+        values[i * columns + c] = weight * u;
+        row += weight * u * u;
+      }
+      size += std::abs(row);
+    }
+  });
+  return {size, 0};
+}
+
+// The middle of a sweep: the map, or else the weights.
+inline Tally map_or_weigh(const Sweep& job, const Index* rows, int count, double* values,
+                          int width) {
+  if (job.map) return job.map->apply(rows, count, values, width);
+  return weigh([&](int i) { return job.weights[rows[i]]; }, count, values, width);
 }
 
 }  // namespace specinit

@@ -76,7 +76,7 @@ template <class Stored>
 Tally sweep_rows(const Rows<Stored>& source, const Sweep& job);
 
 template <class Real>
-void accumulate_rows(const Rows<Real>& source, const double* weights, double* total);
+double accumulate_rows(const Rows<Real>& source, const double* weights, double* total);
 
 template <class Real>
 void compact_rows(const Rows<Real>& source, const double* weights, std::int16_t* entries,

@@ -49,7 +49,7 @@ class Sweeper {
       for (int i = 0; i < cells; ++i) values[i] *= 1 / vector_gain_;
       scale_rows(source_.row_scales, which, count, values, width_);
     }
-    share += map_and_weigh(job_, which, count, values, width_);
+    share += map_or_weigh(job_, which, count, values, width_);
     if (!job_.out) return;
     scale_rows(source_.row_scales, which, count, values, width_);
 

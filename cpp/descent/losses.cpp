@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "dense/embedding.hpp"
 #include "simd/vec.hpp"
 
 namespace specinit {
@@ -72,12 +73,8 @@ Tally RunMap::apply_to_array(Index first, Index count, Real* values, int width) 
 template Tally RunMap::apply_to_array(Index, Index, float*, int) const;
 template Tally RunMap::apply_to_array(Index, Index, double*, int) const;
 
-Tally Weighting::apply_run(Index first, int count, double* values, int row_width) const {
-  with_width(row_width, [&](auto width) {
-    for (int i = 0; i < count; ++i)
-      for (int c = 0; c < width; ++c) values[i * width + c] *= weights_[first + i];
-  });
-  return {};
+Tally Weighting::apply_run(Index first, int count, double* values, int width) const {
+  return weigh([&](int i) { return weights_[first + i]; }, count, values, width);
 }
 
 Tally Loss::apply_run(Index first, int count, double* u, int row_width) const {

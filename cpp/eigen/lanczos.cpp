@@ -37,19 +37,40 @@ class CheckSchedule {
   double last_excess_ = 0;
 };
 
-// The worst residual over its allowance. In exact arithmetic D V - V H is the unnormalised next
-// block, so this needs that block alone.
-double predicted_excess(Subspace& space, const Eigenpairs& ritz, int size, int block, int count) {
+// The worst residual over its allowance, as the recurrence predicts it.
+struct Prediction {
+  double excess = 0;
+  bool at_limit = true;  // whether each is within its allowance or the reach of double precision
+};
+
+// In exact arithmetic D V - V H is the unnormalised next block, so this needs that block alone.
+Prediction predict(Subspace& space, const Eigenpairs& ritz, int size, int block, int count) {
   const Basis<double>& basis = space.vectors;
   Basis<double> residuals(basis.length / basis.parts, basis.parts, 1);
   basis.add_combinations(corner(ritz.vectors, size - block, count), 1, residuals.span(0, count),
                          size);
-  double excess = 0;
-  for (int c = 0; c < count; ++c)
-    if (const double residual = basis.norm(residuals[c]); residual > 0)
-      excess = std::max(excess, residual / space.allowance(ritz.values[c]));
-  return excess;
+  Prediction predicted;
+  for (int c = 0; c < count; ++c) {
+    const double residual = basis.norm(residuals[c]), allowance = space.allowance(ritz.values[c]);
+    if (residual > 0) predicted.excess = std::max(predicted.excess, residual / allowance);
+    predicted.at_limit &= residual <= std::max(allowance, 0x1p-50 * space.norm());
+  }
+  return predicted;
 }
+
+// Tells when it is rounding error that holds a true residual above its allowance: the prediction
+// has gone a hundred times lower, or has sat at its own limit for half as long as it took to get
+// there.
+class StallWatch {
+ public:
+  bool stalled(const Prediction& predicted, Index pass) {
+    if (predicted.at_limit && deadline_ == 0) deadline_ = pass + pass / 2 + 10;
+    return predicted.excess <= 0.01 || (predicted.at_limit && pass >= deadline_);
+  }
+
+ private:
+  Index deadline_ = 0;
+};
 
 }  // namespace
 
@@ -61,6 +82,7 @@ EigenResult lanczos(const Operator& op, const EigenRequest& request) {
   std::vector<double> lengths(space.block);
   // Random vectors can have small residuals far from the top, so they get a second pass.
   CheckSchedule checks(request.start.empty() ? 2 : 1);
+  StallWatch watch;
 
   for (int size = 0, block = space.block;;) {
     space.multiply(size, block);
@@ -80,14 +102,16 @@ EigenResult lanczos(const Operator& op, const EigenRequest& request) {
     Eigenpairs ritz;
     if (last || full || checks.due(space.passes)) {
       ritz = top_of_hermitian(projected.row(0), size, capacity, op.parts, kept);
-      const double excess = predicted_excess(space, ritz, size, block, count);
-      if (last || excess <= 1) {
+      const Prediction predicted = predict(space, ritz, size, block, count);
+      const bool stalled = watch.stalled(predicted, space.passes);
+      if (last || stalled || predicted.excess <= 1) {
         EigenResult result = space.result(ritz);
-        if (last || result.converged) return result;
+        result.stalled = stalled && !result.accurate;
+        if (last || result.converged || result.stalled) return result;
       }
       const double check_work =
           size * (300.0 * (count + 1) + 0.15 * size * size * op.parts * op.parts);
-      checks.record(space.passes, excess,
+      checks.record(space.passes, predicted.excess,
                     check_work / (op.work + 0.3 * basis.length * size * block));
     }
     space.normalise(size, next, lengths.data());

@@ -22,6 +22,7 @@ struct EigenRequest {
   int count, block;
   double tolerance;  // on |D v - lambda v| / |lambda|
   double rounding;   // residuals below this times |D| also count as converged
+  double tie;        // a top gap below this times |lambda| is a tie; zero if ties do not matter
   Index max_passes;
   Stream stream;
   std::vector<double> start;  // up to `block` vectors; the rest are random
@@ -32,7 +33,10 @@ struct EigenResult {
   std::vector<double> values, vectors, residuals;
   double norm = 0;  // a lower bound on |D|
   Index passes = 0;
-  bool converged = false;
+  bool accurate = false;   // the wanted residuals are within their allowance
+  bool converged = false;  // and the question of a tie is settled
+  bool stalled =
+      false;  // what remains of the residuals is rounding error, which passes cannot lower
 };
 
 struct NotFinite : std::runtime_error {

@@ -79,6 +79,16 @@ double Subspace::allowance(double value) const {
   return std::max(request_.tolerance * std::abs(value), request_.rounding * norm_);
 }
 
+bool Subspace::may_tie(double first, double second, double residual) const {
+  // A vector with a share s of its squared length in the top eigenspace has a residual of at least
+  // sqrt(s) times the gap. From a random block, a tied vector soon has most of it.
+  const double gap = first - second, tie = request_.tie * std::abs(first);
+  // A value's error is of second order in its residual, so this residual settles it to within a
+  // tie.
+  const double settled = std::max(10 * tie, request_.rounding * norm_);
+  return request_.tie > 0 && gap > tie && residual > std::max(0.5 * gap, settled);
+}
+
 EigenResult Subspace::result(const Eigenpairs& ritz) {
   const int count = std::min(request_.count + 1, ritz.vectors.columns);
   const Index length = vectors.length;
@@ -90,16 +100,19 @@ EigenResult Subspace::result(const Eigenpairs& ritz) {
   norm_ = std::max(norm_, std::abs(ritz.values[0]));
 
   EigenResult result;
-  result.converged = true;
+  result.accurate = true;
+  bool undecided = false;
   for (int c = 0; c < count; ++c) {
     double *vector = found[c], *residual = found[count + c];
     for (Index j = 0; j < length; ++j) residual[j] -= ritz.values[c] * vector[j];
     const double size = found.norm(residual);
-    if (c < request_.count) result.converged &= size <= allowance(ritz.values[c]);
+    if (c < request_.count) result.accurate &= size <= allowance(ritz.values[c]);
+    if (c == 1) undecided = may_tie(ritz.values[0], ritz.values[1], size);
     result.values.push_back(ritz.values[c] / gain_);
     result.residuals.push_back(size / gain_);
     result.vectors.insert(result.vectors.end(), vector, vector + length);
   }
+  result.converged = result.accurate && !undecided;
   result.norm = norm_ / gain_;
   result.passes = passes;
   return result;

@@ -19,6 +19,9 @@ class Subspace {
   void normalise(int first, int count, const double* lengths);
   void orthonormalise(int count);
 
+  // A lower bound on |D|, in the units of W.
+  double norm() const { return norm_; }
+
   // The largest residual that counts as converged for this Ritz value.
   double allowance(double value) const;
 
@@ -33,6 +36,8 @@ class Subspace {
 
  private:
   void randomise(int i);
+  // Whether the second Ritz value, with this residual, might yet rise to tie with the first.
+  bool may_tie(double first, double second, double residual) const;
 
   const Operator& op_;
   const EigenRequest& request_;

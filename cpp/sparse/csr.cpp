@@ -68,7 +68,7 @@ class CsrDesign : public Design, Rows<Real> {
           in_pieces(width, [&](int c, auto size) {
             gather<size>(rows, count, &vectors[c], width, values + c);
           });
-        share += map_and_weigh(job, rows, count, values, width);
+        share += map_or_weigh(job, rows, count, values, width);
         if (job.out)
           in_pieces(width, [&](int c, auto size) {
             scatter<size>(rows, count, values + c, width, &sums[worker][c]);
@@ -86,14 +86,16 @@ class CsrDesign : public Design, Rows<Real> {
     return share;
   }
 
-  void accumulate(const double* weights, double* total) const override {
+  double accumulate(const double* weights, double* total) const override {
     if (per_row() > dense_enough<Real, Parts> * shape.columns)
       return accumulate_rows(*this, weights, total);
     const Index slab = 1 + Index(slab_entries / (1 + per_row()));
+    std::vector<double> sizes(shape.columns);
     for (Index first = 0; first < shape.rows; first += slab) {
       check_interrupt();
-      accumulate_slab(first, std::min(shape.rows, first + slab), weights, total);
+      accumulate_slab(first, std::min(shape.rows, first + slab), weights, total, sizes.data());
     }
+    return largest_magnitude(sizes.data(), shape.columns);
   }
 
   void square(const Squares& job) const override {
@@ -172,8 +174,10 @@ class CsrDesign : public Design, Rows<Real> {
     }
   }
 
-  // Goes through the slab column by column, so that one row of the total stays in cache.
-  void accumulate_slab(Index first, Index last, const double* weights, double* total) const {
+  // Goes through the slab column by column, so that one row of the total stays in cache. `sizes`
+  // gathers the diagonal of A^H diag(|weights|) A.
+  void accumulate_slab(Index first, Index last, const double* weights, double* total,
+                       double* sizes) const {
     struct Entry {
       Int row, place;
     };
@@ -202,6 +206,8 @@ class CsrDesign : public Design, Rows<Real> {
           // In an ascending row, later entries lie above the diagonal.
           add_pairs(p, starts_[row], ascending ? p + 1 : starts_[row + 1], weights[row],
                     total + j * shape.length());
+          for (Index at = p * Parts; at < (p + 1) * Parts; ++at)
+            sizes[j] += std::abs(weights[row]) * values_[at] * values_[at];
         }
     });
   }

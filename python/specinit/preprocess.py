@@ -6,7 +6,7 @@ Any vectorised, elementwise function of y will do as T. These are the usual ones
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from numpy.typing import ArrayLike
 
@@ -33,6 +33,11 @@ class Preprocessor(ABC):
     @abstractmethod
     def _weights(self, y: Array) -> Array:
         """T(y) for a contiguous float64 vector, which is left unchanged."""
+
+
+def is_built_in(T: Any) -> TypeGuard[Preprocessor]:
+    """Whether T is one of the functions here. A subclass is a user's function like any other."""
+    return isinstance(T, Preprocessor) and type(T).__module__ == __name__
 
 
 @dataclass(frozen=True)

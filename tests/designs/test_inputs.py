@@ -143,6 +143,17 @@ def test_files_are_read_once_and_in_blocks(tmp_path):
         assert si.distance(si.phase_retrieval(stored, y).x, x) < 1e-6
 
 
+@pytest.mark.parametrize("options", [{}, {"solver": "lanczos"}, {"whiten": True}])
+@pytest.mark.parametrize(("m", "n"), [(300, 60), (4000, 400)])
+@pytest.mark.parametrize("mean", [0, 1000])
+def test_passes_counts_the_reads_of_A(options, m, n, mean):
+    A, y, _ = si.sample(si.models.PhaseRetrieval(), n, m, seed=0, dtype="float32")
+    source = Counting(A + np.float32(mean))
+    found = si.estimate(source, y - 1, Identity(), k=2, **options)
+    assert found.passes * m == sum(source.reads)
+    assert found.products >= 1
+
+
 def test_long_passes_can_show_progress(capsys):
     si.data_matrix(Counting(A), y, Identity())
     assert capsys.readouterr().err == ""

@@ -158,7 +158,7 @@ void check_solvers(int n, int parts) {
   const Values expected = top_of_hermitian(D.data(), n, n, parts, count).values;
   for (const auto solve : {lanczos, block_power}) {
     const EigenResult found = solve(matrix_operator(D.data(), n, parts),
-                                    {count, count + 2, 1e-9, 1e-13, 5000, {1, 2}, {}});
+                                    {count, count + 2, 1e-9, 1e-13, 1e-10, 5000, {1, 2}, {}});
     expect_close(found.values, expected, 1e-9, "eigenvalues");
   }
 

@@ -113,3 +113,32 @@ def test_several_threads_may_share_one():
 def test_accumulators_with_the_optimal_T_merge():
     total = si.Accumulator(23, si.preprocess.optimal(si.models.PhaseRetrieval())).update(A, z * z)
     assert total.merge(pickle.loads(pickle.dumps(total))).count == 6002
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e25])
+def test_a_batch_in_other_units_does_not_spoil_the_rest(unit):
+    rows = A.astype("float32")
+    rows[:2] *= np.float32(unit)
+    total = si.Accumulator(23, Identity(), dtype="float32").update(rows[100:], z[100:])
+    D = total.update(rows[:100], z[:100]).matrix()
+    assert D.dtype == ("float32" if unit < 1 else "float64")
+    assert_matches(D, definition(rows, z), "float32")
+
+
+def test_a_batch_that_would_overflow_the_total_is_refused():
+    total = si.Accumulator(1, Identity()).update([[9e153]], [1])
+    for add in (lambda: total.update([[1.1e154]], [1]), lambda: total.merge(total)):
+        with pytest.raises(ValueError, match="overflow"):
+            add()
+    assert (total.count, total.matrix()[0, 0]) == (1, pytest.approx(8.1e307))
+
+
+@pytest.mark.parametrize(
+    "other", [lambda y: np.minimum(y, 2.5), lambda y: np.where(abs(y - 1) < 0.1, 0, y)]
+)
+def test_functions_that_differ_only_on_later_rows_do_not_merge(other):
+    first, second = si.Accumulator(23, lambda y: y), si.Accumulator(23, other)
+    for rows in np.array_split(np.argsort(z), 300):
+        first.update(A[rows], z[rows])
+    with pytest.raises(ValueError, match="same T"):
+        first.merge(second.update(A[:9], -np.abs(z[:9])))

@@ -86,7 +86,7 @@ def test_stopping_early_is_reported_with_the_true_residual(solver, passes):
         found = si.estimate(A, y, T, solver=solver, max_passes=passes)
     residual = definition(A, T(y)) @ found.vector - found.values[0] * found.vector
     assert not found.converged
-    assert found.passes <= passes
+    assert found.passes <= found.products <= passes
     assert found.residuals[0] == pytest.approx(np.linalg.norm(residual) / found.values[0])
 
 
@@ -198,3 +198,14 @@ def test_eigenvalues_that_are_equal_to_rounding():
         Q = np.linalg.qr(np.random.default_rng(seed).normal(size=(n, n)))[0]
         found = si.estimate(Q, np.r_[5.0, np.ones(n - 1)], Identity(), k=1 + seed % 3)
         assert found.values * n == pytest.approx([5, 1, 1][: 1 + seed % 3])
+
+
+@pytest.mark.parametrize("solver", ["lanczos", "power"])
+def test_a_tie_is_seen_when_the_second_vector_lags(solver):
+    rng = np.random.default_rng(1)
+    for seed in range(12):
+        A, y, _ = si.sample(models.PhaseRetrieval(), 150, 600, seed=seed)
+        twice = np.kron(np.eye(2), A) @ np.linalg.qr(rng.normal(size=(300, 300)))[0]
+        for T in preprocess.Clip(3), preprocess.Truncate(3):
+            with pytest.warns(si.AmbiguityWarning):
+                assert si.estimate(twice, np.tile(y, 2), T, solver=solver, tol=1e-4).tied

@@ -84,3 +84,12 @@ def test_a_long_sparse_matrix_in_any_order(every_variant, dtype, ascending):
         A.sum_duplicates()
     z = signed_weights(rng, m)
     assert_matches(si.data_matrix(A, z, Identity()), definition(A.toarray(), z), dtype)
+
+
+def test_a_subclass_of_a_built_in_T_is_called():
+    class Negated(si.preprocess.Clip):
+        def __call__(self, y):
+            return -super().__call__(y)
+
+    A, y, _ = si.sample(si.models.PhaseRetrieval(), 5, 50, seed=0)
+    assert_matches(si.data_matrix(A, y, Negated(3)), definition(A, -np.minimum(y, 3)))

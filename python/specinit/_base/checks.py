@@ -199,8 +199,9 @@ def check_elementwise(T: Any, y: Array) -> None:
         )
 
 
-def non_finite_design() -> ValueError:
-    return ValueError(
-        "A has NaN or infinity in a row that is used, or entries so large that their products "
-        "overflow. Drop or replace those rows, or rescale A."
-    )
+class NonFiniteDesign(ValueError):
+    def __str__(self) -> str:
+        return (
+            "A has NaN or infinity in a row that is used, or entries so large that their products "
+            "overflow. Drop or replace those rows, or rescale A."
+        )

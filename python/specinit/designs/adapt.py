@@ -66,7 +66,9 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
             return ArrayDesign(array, dtype, mapped)
         return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
     if 0 < size <= 1 << 20 and not progress:
-        return ArrayDesign(np.asarray(A[0 : A.shape[0]]), dtype)
+        loaded = ArrayDesign(np.asarray(A[0 : A.shape[0]]), dtype)
+        loaded.is_copy = True
+        return loaded
     if isinstance(A, GaussianDesign) and dtype == A.dtype:
         return LazyDesign(A, progress)
     return StreamedDesign(A, dtype, FROM_DISK, progress)

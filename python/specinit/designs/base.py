@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,20 @@ class Costs(NamedTuple):
     accumulate: float
     block: int  # how many vectors a product takes for little more than the price of one
     rough_product: float = math.inf  # with the design that `rough` returns
+
+
+@dataclass
+class WeightedSum:
+    """A sum over rows with weights z, and its size with weights |z|, where no terms cancel.
+
+    Rounding error is in proportion to the size, however small the sum.
+    """
+
+    values: Array
+    size: float
+
+    def __add__(self, other: "WeightedSum") -> "WeightedSum":
+        return WeightedSum(self.values + other.values, self.size + other.size)
 
 
 def multiply_add_time(dtype: np.dtype[Any]) -> float:
@@ -49,6 +64,8 @@ class Design(ABC):
     on_kernel_threads = True
     # Whether A^H A is known to be diagonal.
     orthogonal_columns = False
+    # Whether this is a copy, whose passes do not read the user's A.
+    is_copy = False
     # The relative error of the design that `rough` returns.
     rough_error = 3e-5
 
@@ -68,7 +85,13 @@ class Design(ABC):
 
     def product(self, weights: Array, vectors: Array) -> Array:
         """A^H (z * (A V))"""
-        return self.adjoint(weights[:, None] * self.forward(vectors))
+        return self.sized_product(weights, vectors).values
+
+    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
+        """The product, with the size sum_i |z_i| |a_i^H V|^2."""
+        values = self.forward(vectors)
+        size = _native.core.RowMap.weighting(weights).apply(values[None], 0)[0]
+        return WeightedSum(self.adjoint(values), size)
 
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
         """The map's two sums over the rows, and A^H map(A V)."""
@@ -82,15 +105,20 @@ class Design(ABC):
         The w_i are those of `evening_weights`.
         """
 
-    def weighted_sum(self, weights: Array) -> Array:
-        """A new array whose lower triangle is that of A^H diag(z) A. The rest of it is scratch."""
+    def weighted_sum(self, weights: Array) -> WeightedSum:
+        """A new array whose lower triangle is that of A^H diag(z) A. The rest of it is scratch.
+
+        Its size is an estimate of the norm of A^H diag(|z|) A.
+        """
         m, n = self.shape
-        total = np.empty((n, n), self.double)
+        total, size = np.empty((n, n), self.double), 0.0
         step = max(1, min(n, 2**21 // max(m, n)))
         for first in range(0, n, step):
             units = np.eye(min(step, n - first), n, first, dtype=self.double)
-            total[first : first + step] = self.product(weights, units).conj()
-        return total
+            columns = self.sized_product(weights, units)
+            total[first : first + step], size = columns.values.conj(), size + columns.size
+        # The unit vectors give the trace, and their rounding errors add up like a random matrix.
+        return WeightedSum(total, size / math.sqrt(n))
 
     def for_many_passes(self) -> "Design":
         """The same matrix, in the form that suits a solver which reads it dozens of times."""

@@ -14,7 +14,7 @@ from .._base.memory import memory_limit
 from .._base.precision import in_single
 from .._base.progress import Progress
 from .._base.typing import Array
-from .base import Costs, Design, multiply_add_time
+from .base import Costs, Design, WeightedSum, multiply_add_time
 
 if TYPE_CHECKING:
     from .._native._core import Block, RowMap
@@ -55,19 +55,18 @@ class BlockDesign(Design):
     ) -> Iterable[Part]:
         """task(block, rows) for each block in order. Blocks of zero weight may be left out."""
 
-    def total(self, task: Callable[["Block", slice], Array], weights: Array | None = None) -> Array:
-        """The sum of what `each` yields."""
-        return add_up(self.each(task, weights))
-
     def forward(self, vectors: Array) -> Array:
         parts = list(self.each(lambda block, _: block.forward(vectors)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def adjoint(self, values: Array) -> Array:
-        return self.total(lambda block, rows: block.adjoint(values[rows]))
+        return add_up(self.each(lambda block, rows: block.adjoint(values[rows])))
 
-    def product(self, weights: Array, vectors: Array) -> Array:
-        return self.total(lambda block, rows: block.product(weights[rows], vectors), weights)
+    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
+        def task(block: "Block", rows: slice) -> WeightedSum:
+            return WeightedSum(*block.product(weights[rows], vectors))
+
+        return sum(self.each(task, weights), WeightedSum(np.zeros_like(vectors), 0))
 
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
         tallies, outs = zip(
@@ -81,11 +80,10 @@ class BlockDesign(Design):
         )
         return np.concatenate(rows), add_up(columns)
 
-    def weighted_sum(self, weights: Array) -> Array:
+    def weighted_sum(self, weights: Array) -> WeightedSum:
         total = np.zeros((self.shape[1],) * 2, self.double)
-        for _ in self.each(lambda block, rows: block.accumulate(weights[rows], total), weights):
-            pass
-        return total
+        sizes = self.each(lambda block, rows: block.accumulate(weights[rows], total), weights)
+        return WeightedSum(total, sum(sizes))
 
     def _with_copy(self, costs: Costs, most_bytes: float) -> Costs:
         """Offer a 16-bit copy as the rough design, if the matrix outgrows the fast caches."""
@@ -117,8 +115,8 @@ class ResidentDesign(BlockDesign):
         return [task(self.block, slice(0, self.shape[0]))]
 
     # Solvers call these two in their loops, where the detour through `each` would show.
-    def product(self, weights: Array, vectors: Array) -> Array:
-        return self.block.product(weights, vectors)
+    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
+        return WeightedSum(*self.block.product(weights, vectors))
 
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
         return row_map.sweep(self.block, vectors, 0)
@@ -189,7 +187,7 @@ def _compact_copy(exact: BlockDesign, weights: Array | None) -> Design:
     design = (
         ResidentDesign(blocks[0][0], *form) if len(blocks) == 1 else _PartedDesign(blocks, *form)
     )
-    design.costs = compact_costs(exact.shape[1], exact.dtype)
+    design.costs, design.is_copy = compact_costs(exact.shape[1], exact.dtype), True
     return design
 
 

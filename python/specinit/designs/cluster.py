@@ -1,5 +1,7 @@
 """Dask arrays. The kernel runs on the workers, one task for each block of rows."""
 
+import copy
+import operator
 from functools import reduce
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from .._base.threads import kernel_threads
 from .._base.typing import Array
 from .adapt import as_design
-from .base import Design
+from .base import Design, WeightedSum
 from .blocks import FROM_DISK, dense_costs
 
 _FAN_IN = 8
@@ -51,10 +53,10 @@ class DaskDesign(Design):
     def adjoint(self, values: Array) -> Array:
         return _tree_sum(self._tasks("adjoint", values))
 
-    def product(self, weights: Array, vectors: Array) -> Array:
-        return _tree_sum(self._tasks("product", weights, vectors))
+    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
+        return _tree_sum(self._tasks("sized_product", weights, vectors))
 
-    def weighted_sum(self, weights: Array) -> Array:
+    def weighted_sum(self, weights: Array) -> WeightedSum:
         return _tree_sum(self._tasks("weighted_sum", weights))
 
     def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
@@ -79,10 +81,10 @@ def _on_worker(method: str, block: Any, dtype: np.dtype[Any], *arguments: Any) -
         return getattr(as_design(block, dtype), method)(*arguments)
 
 
-def _tree_sum(parts: list[Any]) -> Array:
+def _tree_sum(parts: list[Any]) -> Any:
     while len(parts) > 1:
         parts = [
-            dask.delayed(reduce)(np.add, parts[i : i + _FAN_IN])
+            dask.delayed(reduce)(operator.add, parts[i : i + _FAN_IN])
             for i in range(0, len(parts), _FAN_IN)
         ]
-    return np.array(parts[0].compute())
+    return copy.deepcopy(parts[0].compute())  # what arrives may be read-only

@@ -14,7 +14,7 @@ from .._base.memory import keep_freed_memory
 from .._base.precision import in_single, is_single, working_dtype
 from .._base.threads import thread_pool
 from .._base.typing import Array
-from .base import Costs, Design, evening_weights
+from .base import Costs, Design, WeightedSum, evening_weights
 from .blocks import add_up
 
 if TYPE_CHECKING:
@@ -127,9 +127,10 @@ class DiffractionDesign(Design):
     def adjoint(self, values: Array) -> Array:
         return np.array([self.gathered(column).ravel() for column in values.T], complex)
 
-    def product(self, weights: Array, vectors: Array) -> Array:
+    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
         weighting = _native.core.RowMap.weighting(weights)
-        return np.concatenate([self.sweep(weighting, vector[None])[1] for vector in vectors])
+        tallies, products = zip(*(self.sweep(weighting, v[None]) for v in vectors), strict=True)
+        return WeightedSum(np.concatenate(products), add_up(tallies)[0])
 
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
         if len(vectors) > 1:

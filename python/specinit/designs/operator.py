@@ -10,7 +10,7 @@ from .._base.checks import peak
 from .._base.memory import memory_limit
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array
-from .base import Costs, Design, evening_weights
+from .base import Costs, Design, WeightedSum, evening_weights
 from .blocks import ArrayDesign
 from .gaussian import draw
 
@@ -41,7 +41,7 @@ class OperatorDesign(Design):
             ) from error
         return np.ascontiguousarray(products.T)
 
-    def weighted_sum(self, weights: Array) -> Array:
+    def weighted_sum(self, weights: Array) -> WeightedSum:
         # Beyond this n, the dense accumulation costs more than n products with a fast adjoint.
         stored = self._stored(most_columns=1500)
         return stored.weighted_sum(weights) if stored else super().weighted_sum(weights)
@@ -85,6 +85,7 @@ class OperatorDesign(Design):
     def _apply(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
         return np.array(self._images(to_vector, to_matrix, columns), self.double, order="C")
 
+    @np.errstate(over="ignore", invalid="ignore")  # the solvers deal with what is not finite
     def _images(self, to_vector: Any, to_matrix: Any, columns: Array) -> Array:
         """Operators get copies, in case they work in place, and may reuse their output."""
 

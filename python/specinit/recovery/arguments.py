@@ -2,7 +2,7 @@
 
 import math
 
-from .._base.checks import check_finite, non_finite_design, peak
+from .._base.checks import NonFiniteDesign, check_finite, peak
 from .._base.typing import Array
 
 
@@ -19,6 +19,6 @@ def check_start(x0: Array) -> None:
 def check_row_squares(squares: Array, may_vanish: bool = False) -> None:
     largest = peak(squares)
     if not largest < math.inf:
-        raise non_finite_design()
+        raise NonFiniteDesign
     if largest == 0 and not may_vanish:
         raise ValueError("A is zero, so y says nothing about what it measured. Check A.")

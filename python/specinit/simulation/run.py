@@ -12,7 +12,7 @@ from .._base.progress import Progress
 from .._base.seeds import seed_sequence
 from .._base.typing import Elementwise, Seed
 from ..models.base import Model, check_model
-from ..preprocess import Preprocessor
+from ..preprocess import is_built_in
 from .result import Simulation
 from .schedule import run_trials
 from .trial import Experiment
@@ -58,7 +58,7 @@ def simulate(
     sizes = [round(ratio * n) for ratio in ratios.tolist()]
     if min(sizes) == 0:
         raise ValueError(f"alpha = {ratios.min():g} gives no rows at n = {n}. Raise either one.")
-    if not isinstance(T, Preprocessor):
+    if not is_built_in(T):
         u = model.norm * np.linspace(-2, 2, 8, dtype=model._dtype)
         check_elementwise(T, model.measure(u, seed=0))
 

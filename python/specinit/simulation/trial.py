@@ -16,8 +16,8 @@ from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
 from ..designs.gaussian import draw
 from ..models import Logistic, Model
 from ..spectral.eigen import EigenSolver
-from ..spectral.estimation import top_of_design
 from ..spectral.matrix import weights_for
+from ..spectral.routes import Eigenproblem
 
 # Rows are measured this many at a time, so that only those of nonzero weight are ever held.
 _ROWS_AT_ONCE = 1 << 16
@@ -101,7 +101,8 @@ class Experiment:
     ) -> tuple[float, list[float]]:
         design = TrialDesign(s, self.n, _runs_in_single(z), stream, self.most_bytes)
         eigen = EigenSolver(self.n, design.dtype, count)
-        found = top_of_design(design, z, eigen, len(z))
+        found = Eigenproblem(z, eigen).solve(design)
+        assert found is not None
         if not found.converged:
             warn(
                 "The eigen-solver did not converge in a trial. Bound T from below.",

@@ -1,7 +1,9 @@
 """D for data that arrive in batches."""
 
+import math
 import os
 import threading
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +17,65 @@ from .._base.checks import (
     check_elementwise,
     peak,
 )
-from .._base.precision import (
-    as_kernel_dtype,
-    in_double,
-    is_single,
-    suits_single_precision,
-    working_dtype,
-)
+from .._base.precision import as_kernel_dtype, in_double, is_single
 from .._base.typing import Array, Elementwise, Seed
-from ..designs import Design, as_design
+from ..designs import Design, WeightedSum, as_design
 from ..designs.adapt import is_sparse
-from ..preprocess import Preprocessor
-from .eigen import EigenSolver, Estimate
-from .matrix import check_usable, mirrored, require_matrix_memory, weighted_sum, weights_for
+from ..preprocess import is_built_in
+from .eigen import SINGLE_TOL, EigenSolver
+from .matrix import (
+    check_usable,
+    has_finite_diagonal,
+    mirrored,
+    require_matrix_memory,
+    weighted_sum,
+    weights_for,
+)
+from .result import Estimate, report
+from .rounding import bulk_eigenvalue, sum_rounding
+
+# Two functions T are compared on about this many of the measurements seen.
+_MOST_SEEN = 256
+# Single precision may use up this much of the tolerance. The rest is for an eigenvalue that falls.
+_SHARE_OF_TOL = 0.7
+# Within these bounds, rows and weights cannot overflow a sum in double precision.
+_MOST_WAITING_ENTRY, _MOST_WAITING_WEIGHT = 1e30, 1e100
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """All that is known of some rows. It is never changed, so no failure can spoil it."""
+
+    values: Array  # the lower triangle of sum z a a^H, in double precision
+    count: int = 0
+    weighted: bool = False  # whether any weight was not zero
+    size: float = 0.0  # of the sum, with which its rounding error grows
+    single_size: float = 0.0  # the part of that which was summed in single precision
+    seen: Array | None = None  # a few of the measurements
+
+    def absorbing(self, other: "_Totals") -> "_Totals":
+        """The totals of both. They take over this one's array."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.add(self.values, other.values, out=self.values)
+        if not (has_finite_diagonal(values) and math.isfinite(self.size + other.size)):
+            raise ValueError(
+                "A and T(y) are so large that the sum of all rows would overflow, so these were "
+                "not added. Rescale A or T(y)."
+            )
+        seen = [part for part in (self.seen, other.seen) if part is not None]
+        return _Totals(
+            values,
+            self.count + other.count,
+            self.weighted or other.weighted,
+            self.size + other.size,
+            self.single_size + other.single_size,
+            _thinned(np.sort(np.concatenate(seen))) if seen else None,
+        )
+
+
+def _thinned(y: Array) -> Array:
+    """Evenly spaced measurements, and both extremes."""
+    return np.append(y[:: 1 + len(y) // _MOST_SEEN], (y.min(), y.max()))
 
 
 class Accumulator:
@@ -42,21 +90,22 @@ class Accumulator:
 
     _locks: dict[int, threading.Lock]
     _waiting: int
+    _waiting_rows: Array
+    _waiting_y: Array
+    _waiting_weights: Array
 
     def __init__(self, n: int, T: Elementwise, *, dtype: DTypeLike = np.float64) -> None:
         check_callable(T, "T", "preprocess.Truncate(3)")
         self.n, self.T, self.dtype = as_count(n, "n"), T, as_kernel_dtype(dtype)
         require_matrix_memory(self.n, self.dtype, copies=2)
-        self._total = np.zeros((self.n, self.n), in_double(self.dtype))
-        self._count, self._weighted, self._precision = 0, False, self.dtype
-        # A few measurements, on which two functions T can be compared.
-        self._seen: Array = np.empty(0)
+        self._totals = _Totals(np.zeros((self.n, self.n), in_double(self.dtype)))
         self._prepare()
 
     @property
     def count(self) -> int:
         """How many rows have been added, those of zero weight included."""
-        return self._count
+        with self._lock:
+            return self._totals.count + self._waiting
 
     def __repr__(self) -> str:
         return f"Accumulator(n={self.n}, T={self.T!r}, dtype={self.dtype}, count={self.count})"
@@ -72,19 +121,21 @@ class Accumulator:
         if len(y) == 0:
             return self
         weights = weights_for(y, self.T)
-        if len(self._seen) < 2 and self._count < 1000:
-            self._sample_measurements(y)
+        if self._unchecked is not None:
+            self._check_T(self._unchecked, y)
 
-        heaviest = peak(weights)
-        if rows is None or heaviest > 1e200:
-            return self._add(self._sum(A, weights, design), len(y), heaviest > 0)
+        if rows is None or peak(weights) > _MOST_WAITING_WEIGHT:
+            return self._add(self._summed(A, y, weights, design))
         with self._lock:
-            if self._waiting + len(y) > len(self._waiting_weights):
+            widens = rows.dtype != self._waiting_rows.dtype and not is_single(rows.dtype)
+            if widens or self._waiting + len(y) > len(self._waiting_y):
                 self._flush()
-            end, weighted = self._waiting + len(y), self._weighted or heaviest > 0
-            self._waiting_rows[self._waiting : end] = rows
-            self._waiting_weights[self._waiting : end] = weights
-            self._waiting, self._count, self._weighted = end, self._count + len(y), weighted
+            if widens:
+                self._waiting_rows = np.empty_like(self._waiting_rows, rows.dtype)
+            places = slice(self._waiting, self._waiting + len(y))
+            self._waiting_rows[places] = rows
+            self._waiting_y[places], self._waiting_weights[places] = y, weights
+            self._waiting = places.stop
         return self
 
     def merge(self, other: "Accumulator") -> Self:
@@ -92,21 +143,22 @@ class Accumulator:
         if not isinstance(other, Accumulator):
             raise TypeError(f"other is a {type(other).__name__}. Pass an Accumulator.")
         self._check_fits(other.n, other.dtype, "other")
-        if not self._has_same_weights(other):
+        theirs = other._flushed()
+        if not self._has_same_weights(other.T, theirs):
             raise ValueError(
                 f"other has T = {other.T!r}, but this accumulator has T = {self.T!r}. "
                 "Merge only accumulators with the same T."
             )
-        state = other.__getstate__()
-        self._seen = max(self._seen, other._seen, key=len)
-        if not is_single(other._precision) and is_single(other.dtype):
-            self._precision = in_double(self.dtype)
-        total = state["_total"].astype(self._total.dtype)
-        return self._add(total, state["_count"], state["_weighted"])
+        return self._add(replace(theirs, values=theirs.values.astype(in_double(self.dtype))))
 
     def matrix(self) -> Array:
-        """D so far, as a new Hermitian array."""
-        return self._matrix(self.dtype)
+        """D so far, as a new Hermitian array: of `dtype`, or double if it is too large for that."""
+        totals = self._flushed()
+        check_usable(totals.count, weighted=True)
+        D = mirrored(totals.values, 1 / totals.count, np.empty((self.n, self.n), self.dtype))
+        if has_finite_diagonal(D):
+            return D
+        return mirrored(totals.values, 1 / totals.count, np.empty_like(totals.values))
 
     def estimate(
         self,
@@ -117,83 +169,126 @@ class Accumulator:
         max_passes: int | None = None,
         seed: Seed = 0,
     ) -> Estimate:
-        """The top eigenpairs of D so far. These options are as in `specinit.estimate`."""
-        eigen = EigenSolver(self.n, self.dtype, k, solver, tol, max_passes, seed)
-        check_usable(self._count, self._weighted)
-        matrix = self._matrix(self._total.dtype)
-        eigen.computed_in(self._precision)
-        return eigen.report(eigen.run_on_matrix(matrix, eigen.max_passes))
+        """The top eigenpairs of D so far. These options are as in `specinit.estimate`.
+
+        The result has not converged if rows were summed in single precision, and their rounding
+        error exceeds the tolerance.
+        """
+        eigen = EigenSolver(self.n, self.dtype, k, solver, tol, max_passes, seed, ties=True)
+        totals = self._flushed()
+        check_usable(totals.count, totals.weighted)
+        D = mirrored(totals.values, 1 / totals.count, np.empty_like(totals.values))
+        rounding = sum_rounding(D.dtype) * totals.size / totals.count
+        found = eigen.run_on_matrix(D, rounding, eigen.max_passes)
+
+        in_single = sum_rounding(np.dtype("f")) * totals.single_size / totals.count
+        found.rounding += in_single
+        advice = None
+        if in_single and not eigen.tolerates(in_single, found):
+            found.converged = False
+            advice = (
+                f"Summing in single precision left an error of about {in_single:.1e} in D. "
+                f"Accumulate with dtype={D.dtype}, or lower k or raise tol."
+            )
+        return report(found, eigen, found.products, advice=advice)
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            self._flush()
-            names = "n", "T", "dtype", "_total", "_count", "_weighted", "_precision", "_seen"
-            return {name: getattr(self, name) for name in names}
+        return {"n": self.n, "T": self.T, "dtype": self.dtype, "_totals": self._flushed()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._prepare()
 
     def _prepare(self) -> None:
-        # Small batches wait until there are enough rows to repay a pass over the total.
-        room = min(max(1024, 2 * self.n), 4096)
+        # Small batches wait until there are enough rows to repay a pass over the total, and
+        # enough entries to repay the checks of their sum.
+        room = min(max(1024, 2 * self.n, 2**17 // self.n), 4096)
         self._waiting_rows = np.empty((room, self.n), self.dtype)
-        self._waiting_weights, self._waiting = np.empty(room), 0
+        self._waiting_y, self._waiting_weights, self._waiting = np.empty(room), np.empty(room), 0
+        # Measurements on which T is yet to prove elementwise, or None once it has.
+        self._unchecked: Array | None = None if is_built_in(self.T) else np.empty(0)
+        self._last_needed_double = False
+        self._top = 0, 0.0  # a count of rows, and the size of the top eigenvalue then
         self._locks = {}
 
     @property
     def _lock(self) -> threading.Lock:
         # One for each process: a forked child may inherit a lock without the thread that holds it.
-        return self._locks.setdefault(os.getpid(), threading.Lock())
+        process = os.getpid()
+        return self._locks.get(process) or self._locks.setdefault(process, threading.Lock())
 
-    def _sample_measurements(self, y: Array) -> None:
-        seen = np.concatenate([self._seen, y[:: max(1, len(y) // 32)], y[[y.argmin(), y.argmax()]]])
-        if not isinstance(self.T, Preprocessor):
-            check_elementwise(self.T, seen)
-        self._seen = seen if seen.min() < seen.max() else seen[:1]
+    def _check_T(self, earlier: Array, y: Array) -> None:
+        """The check can fail only once two measurements differ."""
+        y = np.append(earlier, _thinned(y))
+        if y.min() < y.max():
+            check_elementwise(self.T, y)
+        self._unchecked = None if y.min() < y.max() else y[:1]
 
     def _small_batch(self, A: Any) -> Array | None:
         """The rows, if they may wait. Doubtful ones may not, so that any error is their own."""
         shape: Any = getattr(A, "shape", ())
-        if len(shape) != 2 or shape[1] != self.n or not shape[0] < len(self._waiting_weights):
+        if len(shape) != 2 or shape[1] != self.n or not shape[0] < len(self._waiting_y):
             return None
         dtype = self.dtype
         if type(A) is not np.ndarray or A.dtype is not dtype:
             A = A.toarray() if is_sparse(A) else A
             if type(A) is not np.ndarray or not np.can_cast(A.dtype, dtype, "same_kind"):
                 return None
-            dtype = np.promote_types(working_dtype(A.dtype, "A"), dtype)
+            dtype = dtype if np.can_cast(A.dtype, dtype) else in_double(dtype)
         rows = np.ascontiguousarray(A, dtype)
-        # Far from 1, the waiting rows' precision could overflow or lose them.
-        return rows if 1e-15 < peak(rows) < 1e15 else None
+        return rows if peak(rows) < _MOST_WAITING_ENTRY else None
 
-    def _sum(self, A: Any, weights: Array, design: Design | None = None) -> Array:
-        if not suits_single_precision(weights):
-            self._precision, design = in_double(self.dtype), None
-        return weighted_sum(design or as_design(A, self._precision), weights, copies=2)
+    def _summed(self, A: Any, y: Array, weights: Array, design: Design | None = None) -> _Totals:
+        """One batch's totals: in single precision if it is, and if that is likely to be enough."""
+        double = in_double(self.dtype)
+        design = design or as_design(A, self.dtype)
+        single, weighted = is_single(design.dtype), bool(weights.any())
+        if single and self._last_needed_double:
+            design = as_design(A, double)
+        total = weighted_sum(design, weights, copies=2)
+        if single and weighted:
+            self._last_needed_double = not self._suits_single(total, weights)
+            if self._last_needed_double and is_single(design.dtype):
+                del total
+                design = as_design(A, double)
+                total = weighted_sum(design, weights, copies=2)
+        single_size = total.size if is_single(design.dtype) else 0.0
+        return _Totals(total.values, len(y), weighted, total.size, single_size, _thinned(y))
+
+    def _suits_single(self, batch: WeightedSum, weights: Array) -> bool:
+        """Whether the top eigenvalues should dwarf the rounding error of batches like this one."""
+        least = sum_rounding(self.dtype) * batch.size / (_SHARE_OF_TOL * SINGLE_TOL)
+        bulk, mean = bulk_eigenvalue(batch.values), weights.mean()
+        if bulk < least or mean >= 0:
+            return bulk >= least
+        # A bulk at mean(z) < 0 can leave the top near zero: under the optimal T it may fall like
+        # max(z) n / m. Where that would be too low, it is measured, each time that m has doubled.
+        totals = self._totals
+        count = totals.count + len(weights)
+        if bulk * weights.max() / -mean * self.n / count >= least:
+            return True
+        if count >= 2 * self._top[0]:
+            D = totals.values + batch.values
+            found = EigenSolver(self.n, D.dtype, tol=0.1).run(mirrored(D, 1 / count, D), 100)
+            self._top = count, abs(found.values[0])
+        return self._top[1] * len(weights) >= least
 
     def _flush(self) -> None:
         if self._waiting:
-            total = self._sum(
-                self._waiting_rows[: self._waiting], self._waiting_weights[: self._waiting]
-            )
-            total += self._total
-            self._total, self._waiting = total, 0
+            waiting = self._waiting_rows, self._waiting_y, self._waiting_weights
+            rows, y, weights = (array[: self._waiting] for array in waiting)
+            # One statement, which an interrupt cannot split.
+            self._totals, self._waiting = self._summed(rows, y, weights).absorbing(self._totals), 0
 
-    def _add(self, total: Array, count: int, weighted: bool) -> Self:
-        # The old total is never written to, and the state changes in one statement, which an
-        # interrupt cannot split.
+    def _flushed(self) -> _Totals:
         with self._lock:
-            total += self._total
-            weighted |= self._weighted
-            self._total, self._count, self._weighted = total, self._count + count, weighted
-        return self
-
-    def _matrix(self, dtype: np.dtype[Any]) -> Array:
-        with self._lock:
-            check_usable(self._count, weighted=True)
             self._flush()
-            return mirrored(self._total, 1 / self._count, np.empty((self.n, self.n), dtype))
+            return self._totals
+
+    def _add(self, batch: _Totals) -> Self:
+        with self._lock:
+            self._totals = batch.absorbing(self._totals)
+        return self
 
     def _check_fits(self, n: int, dtype: np.dtype[Any], name: str) -> None:
         if n != self.n:
@@ -207,14 +302,12 @@ class Accumulator:
                 "Create it with dtype=complex128 or complex64."
             )
 
-    def _has_same_weights(self, other: "Accumulator") -> bool:
-        built_in = isinstance(self.T, Preprocessor) and isinstance(other.T, Preprocessor)
-        if built_in and repr(self.T) != repr(other.T):
+    def _has_same_weights(self, T: Elementwise, theirs: _Totals) -> bool:
+        if is_built_in(self.T) and is_built_in(T) and repr(self.T) != repr(T):
             return False
         # Equal functions need not be one object after pickling.
-        seen = np.append(self._seen, other._seen)
-        return (
-            self.T is other.T
-            or not len(seen)
-            or np.allclose(weights_for(seen, self.T), weights_for(seen, other.T), rtol=1e-9, atol=0)
+        return self.T is T or all(
+            np.allclose(weights_for(seen, self.T), weights_for(seen, T), rtol=1e-9, atol=0)
+            for seen in (self._flushed().seen, theirs.seen)
+            if seen is not None
         )

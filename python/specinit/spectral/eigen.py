@@ -2,43 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import _native
-from .._base.alerts import AmbiguityWarning, ConvergenceWarning, warn
-from .._base.checks import as_count, as_number, check_choice, non_finite_design
+from .._base.checks import NonFiniteDesign, as_count, as_number, check_choice
 from .._base.memory import require_memory
-from .._base.precision import is_single
+from .._base.precision import in_double, is_single
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array, Seed
 from ..designs import Design
+from .rounding import product_rounding, unit_roundoff
 
 DEFAULT_PASSES = 3000
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """The top k eigenpairs of D."""
-
-    vectors: Array = field(repr=False)
-    """n x k, of unit norm. The largest entry of each column is real and positive."""
-    values: Array
-    """The eigenvalues, descending."""
-    residuals: Array
-    """|D v - lambda v| / |lambda|, or over |D| where lambda is zero to rounding."""
-    passes: int
-    """Reads of A. For an accumulator, products with its matrix."""
-    converged: bool
-    tied: bool
-    """Whether the top eigenvalue repeats, which makes `vector` arbitrary within its eigenspace."""
-
-    @property
-    def vector(self) -> Array:
-        """The top eigenvector: the estimate of the signal's direction."""
-        return self.vectors[:, 0]
+SINGLE_TOL, DOUBLE_TOL = 1e-4, 1e-6
 
 
 @dataclass
@@ -48,9 +27,12 @@ class Eigenpairs:
     values: Array
     vectors: Array  # one in each row
     residuals: Array  # absolute
-    norm: float
-    passes: int
+    norm: float  # a lower bound on |D|
+    products: int
     converged: bool
+    stalled: bool = False  # whether errors in the products held the residuals up
+    rounding: float = 0.0  # about how far the matrix that was solved lies from the exact one
+    by_lapack: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +54,10 @@ class Product:
 
 
 class EigenSolver:
-    """Checked options for one problem of size n, whose data have the precision of `dtype`."""
+    """Checked options for one problem of size n, whose data have the precision of `dtype`.
+
+    With `ties`, a solve goes on until it is known whether the top eigenvalue repeats.
+    """
 
     def __init__(
         self,
@@ -83,6 +68,7 @@ class EigenSolver:
         tol: float | None = None,
         max_passes: int | None = None,
         seed: Seed = 0,
+        ties: bool = False,
     ) -> None:
         check_choice(solver, "solver", ("auto", "lanczos", "power"))
         self.n, self.dtype, self.k, self.solver = n, dtype, as_count(k, "k"), solver
@@ -91,25 +77,17 @@ class EigenSolver:
         require_memory(
             n * (self.k + 2) * 100, f"Finding {k} eigenvectors of length {n}", "Lower k."
         )
-        self.default_tol = 1e-4 if is_single(dtype) else 1e-6
-        self.tol = self.default_tol if tol is None else as_number(tol, "tol", above=0)
+        default_tol = SINGLE_TOL if is_single(dtype) else DOUBLE_TOL
+        self.tol = default_tol if tol is None else as_number(tol, "tol", above=0)
         self.max_passes = None if max_passes is None else as_count(max_passes, "max_passes")
         self.stream = stream_for(seed, Purpose.START)
-        self.computed_in(dtype)
+        # Eigenvalues are far more accurate than residuals, so this relative gap can be told from 0.
+        self.tie = 0.1 * min(self.tol, default_tol) if ties else 0.0
+        self.precision = dtype  # of the products
 
-    def computed_in(self, dtype: np.dtype[Any]) -> None:
-        """Set the relative error of one product, with room for that of many restarts."""
-        root = math.sqrt(self.n + 4)
-        self.rounding = 2.0**-48 * root
-        if is_single(dtype):
-            # A tolerance beyond single precision ends at this floor, so it needs a safe margin.
-            self.rounding = 2.0**-23 * (1 + root / 100) * (4 if self.tol < self.default_tol else 1)
-
-    def is_blurred(self, found: Eigenpairs) -> bool:
-        """Whether rounding error, and not the tolerance, limits a wanted eigenvalue."""
-        allowed = max(self.tol, self.default_tol) * np.abs(found.values[: self.k])
-        noise, missed = self.rounding * found.norm, found.residuals[: self.k] > allowed
-        return bool(np.any((noise > 10 * allowed) | (missed & (noise > allowed))))
+    def tolerates(self, error: float, found: Eigenpairs) -> bool:
+        """Whether an error of this size in D leaves every wanted pair within the tolerance."""
+        return error < self.tol * min(map(abs, found.values[: self.k].tolist()))
 
     def run(
         self,
@@ -119,77 +97,97 @@ class EigenSolver:
         tol: float | None = None,
         rounding: float = 0.0,
     ) -> Eigenpairs:
-        """Solve for a stored double-precision matrix, or for an operator."""
+        """Solve for a stored double-precision matrix, or for an operator.
+
+        Residuals below `rounding` times |D| also count as converged.
+        """
         core = _native.core
-        block, work, threads = 2, 0.0, 0
+        block, work, threads, precision = 2, 0.0, 0, in_double(self.dtype)
         if isinstance(source, Product):
-            block, work = source.block, source.work
+            block, work, precision = source.block, source.work, self.precision
             threads = core.max_threads() if source.on_kernel_threads else 1
         block = max(block, self.k + max(2, self.k // 2) if self.solver == "power" else self.k)
+        floor = aim = product_rounding(precision, self.n)
+        if self.solver == "power":
+            floor = aim = 4 * floor  # it cannot tell when it has stalled, so it must reach this
+        elif not is_single(precision):
+            aim = floor / 16  # Lanczos goes on until it stalls, which is as far as LAPACK goes
         try:
-            found = core.top_eigenpairs(
-                source.apply if isinstance(source, Product) else source,
-                self.n,
-                self.dtype.kind == "c",
-                work,
-                threads,
-                self.solver,
-                self.k,
-                block,
-                tol or self.tol,
-                max(rounding, self.rounding),
-                max_passes or DEFAULT_PASSES,
-                self.stream,
-                start,
+            found = Eigenpairs(
+                *core.top_eigenpairs(
+                    source.apply if isinstance(source, Product) else source,
+                    self.n,
+                    self.dtype.kind == "c",
+                    work,
+                    threads,
+                    self.solver,
+                    self.k,
+                    block,
+                    tol or self.tol,
+                    max(rounding, aim),
+                    self.tie,
+                    max_passes or DEFAULT_PASSES,
+                    self.stream,
+                    start,
+                )
             )
         except core.NotFinite:
-            raise non_finite_design() from None
-        return Eigenpairs(*found)
+            raise NonFiniteDesign from None
+        found.rounding = floor * found.norm
+        self.accept_stall(found, found.norm)
+        return found
 
-    def run_on_matrix(self, matrix: Array, max_passes: int | None = None) -> Eigenpairs:
-        """As `run`, but "auto" hands a spectrum too wide for Lanczos to LAPACK."""
-        if self.solver != "auto" or max_passes is not None:
-            return self.run(matrix, max_passes)
-        found = self.run(matrix, 50 + self.n // 3)
-        if found.converged:
-            return found
-        from scipy.linalg import eigh
+    def accept_stall(self, found: Eigenpairs, size: float) -> None:
+        """A solver that has stalled at the limit of double precision has converged."""
+        # Each restart adds rounding error, for which this leaves room.
+        limit = 32 * math.sqrt(self.n + 4) * unit_roundoff(in_double(self.dtype)) * size
+        if found.stalled:
+            wanted = np.maximum(self.tol * np.abs(found.values), limit)
+            found.converged = bool(np.all((found.residuals <= wanted)[: self.k]))
+            found.rounding = max(found.rounding, min(found.residuals[0], limit))
 
-        top = eigh(matrix, subset_by_index=(max(0, self.n - max(2, self.k)), self.n - 1))[1]
-        polished = self.run(matrix, start=np.ascontiguousarray(top.T))
-        polished.passes += found.passes
-        return polished
+    def run_on_matrix(
+        self,
+        matrix: Array,
+        rounding: float = 0.0,
+        max_passes: int | None = None,
+        tol: float | None = None,
+    ) -> Eigenpairs:
+        """As `run`, for a matrix that is wrong by `rounding`.
 
-    def report(self, found: Eigenpairs, known_tie: bool = False) -> Estimate:
-        """The public result, with a warning if it is not to be trusted."""
-        values, noise = found.values.tolist(), self.rounding * found.norm
-        residuals = [
-            residual / (abs(value) if abs(value) > noise else found.norm or 1)
-            for value, residual in zip(values, found.residuals.tolist()[: self.k], strict=False)
-        ]
-        resolution = 0.1 * min(self.tol, self.default_tol) * abs(values[0]) + noise
-        gap = values[0] - values[1] if len(values) > 1 else math.inf
-        tied = bool(known_tie or gap <= resolution)
-        if not found.converged:
-            warn(
-                f"The eigen-solver stopped after {found.passes} passes at residual "
-                f"{max(residuals):.1e}, without converging to tol = {self.tol:g}. "
-                "Raise max_passes, or bound T from below if it has very negative values.",
-                ConvergenceWarning,
-            )
-        elif tied:
-            warn(
-                f"The top eigenvalue of D, {values[0]:.6g}, is repeated, so the direction returned "
-                "is arbitrary within its eigenspace. More data or another T may break the tie.",
-                AmbiguityWarning,
-            )
-        _native.core.fix_phases(found.vectors)
-        vectors = found.vectors[: self.k].astype(self.dtype, copy=False).T
-        return Estimate(
-            vectors,
-            found.values[: self.k],
-            np.array(residuals),
-            found.passes,
-            found.converged,
-            tied,
+        "auto" hands a spectrum to LAPACK if it is too wide for Lanczos to converge or to resolve.
+        """
+        may_factor = self.solver == "auto" and max_passes is None
+        found = self.run(matrix, 50 + self.n // 3 if may_factor else max_passes, tol=tol)
+        found.rounding = max(found.rounding, rounding)
+        if may_factor and not (found.converged and self.tolerates(found.rounding, found)):
+            return self._by_lapack(matrix, found)
+        return found
+
+    def _by_lapack(self, matrix: Array, first: Eigenpairs) -> Eigenpairs:
+        """With the longest columns first and bisection to full accuracy, LAPACK also resolves the
+        small eigenvalues of a matrix whose columns differ widely in their units.
+        """
+        from scipy.linalg import get_lapack_funcs
+
+        n, count = self.n, min(self.n, max(2, self.k))
+        scale = float(np.abs(matrix).max()) or 1.0
+        lengths = np.linalg.norm(matrix / scale, axis=1)
+        order = np.argsort(-lengths, kind="stable")
+        solve = get_lapack_funcs("heevr" if matrix.dtype.kind == "c" else "syevr", (matrix,))
+        ordered = matrix[np.ix_(order, order)]
+        values, columns, returned, _, failure = solve(
+            ordered, range="I", il=n - count + 1, iu=n, lower=1, abstol=1e-300, lwork=64 * n
         )
+        if failure or returned != count:  # bisection can fail on eigenvalues that are equal
+            values, columns = (part[..., -count:] for part in np.linalg.eigh(ordered))
+        values, vectors = values[:count][::-1], np.empty((count, n), matrix.dtype)
+        vectors[:, order] = columns.T[::-1]
+        misses = (vectors @ matrix.T - values[:, None] * vectors) / scale
+        residuals = scale * np.linalg.norm(misses, axis=1)
+        # Each column's rounding error is in proportion to its length.
+        share = float(np.max(np.abs(vectors[:2]) ** 2 @ lengths) / (lengths.max() or 1))
+        rounding = max(first.rounding * share, residuals[:2].max())
+        norm = max(first.norm, scale * lengths.max())
+        found = Eigenpairs(values, vectors, residuals, norm, first.products + 1, converged=True)
+        return replace(found, rounding=rounding, by_lapack=True)

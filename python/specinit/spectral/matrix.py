@@ -8,23 +8,23 @@ from numpy.typing import ArrayLike
 
 from .. import _native
 from .._base.checks import (
+    NonFiniteDesign,
     as_measurements,
     check_callable,
     check_finite,
     evaluate,
-    non_finite_design,
     peak,
 )
 from .._base.memory import require_memory
 from .._base.precision import in_double
 from .._base.typing import Array, Elementwise
-from ..designs import Design, as_design
-from ..preprocess import Preprocessor
+from ..designs import Design, WeightedSum, as_design
+from ..preprocess import is_built_in
 
 
 def weights_for(y: Array, T: Elementwise) -> Array:
     """z = T(y), for measurements that are already clean."""
-    if isinstance(T, Preprocessor):
+    if is_built_in(T):
         return T._weights(y)
     check_callable(T, "T", "preprocess.Truncate(3)")
     weights = evaluate(T, y, "T(y)")
@@ -50,31 +50,30 @@ def require_matrix_memory(n: int, dtype: np.dtype[Any], copies: float) -> None:
     )
 
 
-def weighted_sum(design: Design, weights: Array, copies: float = 1) -> Array:
+def weighted_sum(design: Design, weights: Array, copies: float = 1) -> WeightedSum:
     """The double-precision sum of z a a^H, of which only the lower triangle counts."""
     require_matrix_memory(design.shape[1], design.dtype, copies)
     total = design.weighted_sum(weights)
     # Every entry of A reaches the diagonal, and no entry of the sum overflows before that does.
-    if not _has_finite_diagonal(total):
-        raise non_finite_design()
+    if not has_finite_diagonal(total.values):
+        raise NonFiniteDesign
     return total
 
 
 def mirrored(total: Array, scale: float, out: Array) -> Array:
     _native.core.mirror_triangle(total, scale, out)
-    if not _has_finite_diagonal(out):
-        raise ValueError(f"D overflows {out.dtype}. Rescale A or T(y), or use double precision.")
     return out
 
 
-def _has_finite_diagonal(matrix: Array) -> bool:
+def has_finite_diagonal(matrix: Array) -> bool:
     return peak(matrix.diagonal().copy()) < math.inf
 
 
-def form_matrix(design: Design, weights: Array, dtype: np.dtype[Any]) -> Array:
+def form_matrix(design: Design, weights: Array, dtype: np.dtype[Any]) -> WeightedSum:
     total = weighted_sum(design, weights, copies=1 if dtype == design.double else 1.5)
-    out = total if dtype == total.dtype else np.empty(total.shape, dtype)
-    return mirrored(total, 1 / design.shape[0], out)
+    out = total.values if dtype == design.double else np.empty(total.values.shape, dtype)
+    m = design.shape[0]
+    return WeightedSum(mirrored(total.values, 1 / m, out), total.size / m)
 
 
 def data_matrix(A: Any, y: ArrayLike, T: Elementwise, *, progress: bool | None = None) -> Array:
@@ -82,4 +81,7 @@ def data_matrix(A: Any, y: ArrayLike, T: Elementwise, *, progress: bool | None =
     design = as_design(A, progress=progress)
     weights = weights_for(as_measurements(y, design.measurement_shape), T)
     check_usable(design.shape[0], weighted=True)
-    return form_matrix(design, weights, design.dtype)
+    D = form_matrix(design, weights, design.dtype).values
+    if not has_finite_diagonal(D):
+        raise ValueError(f"D overflows {D.dtype}. Rescale A or T(y), or use double precision.")
+    return D

@@ -5,17 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.typing import Array
-from .eigen import DEFAULT_PASSES, Eigenpairs, EigenSolver, Product
+from .eigen import Eigenpairs, EigenSolver, Product
 
 # The rough operator is wrong by about this much, so solving it more finely gains nothing.
 ROUGH_TOL = 3e-5
 
 
-def solve_roughly(
-    eigen: EigenSolver, exact: Product, rough: Product, max_passes: int | None
-) -> Eigenpairs:
+def solve_roughly(eigen: EigenSolver, exact: Product, rough: Product, budget: int) -> Eigenpairs:
     """Solve with `rough`, check with `exact`, and correct `rough` by what the check revealed."""
-    budget = max_passes or DEFAULT_PASSES
     seen: list[Array] = []
 
     def recorded(vectors: Array) -> Array:
@@ -27,21 +24,21 @@ def solve_roughly(
         found = eigen.run(
             operator, budget - spent - 1, start, tol, rounding=min(tol, ROUGH_TOL) / 30
         )
-        spent += found.passes + 1
-        stalled, start, norm = not found.converged, found.vectors, found.norm
+        spent += found.products + 1
+        rough_converged, start, norm = found.converged, found.vectors, found.norm
         found = eigen.run(replace(exact, apply=recorded, block=len(start)), 1, start)
         found.norm = max(found.norm, norm)
         worst = found.residuals[: eigen.k].max()
-        if found.converged or stalled or spent + 2 > budget:
+        if found.converged or spent + 2 > budget:
             break
-        if worst > residual / 4:
+        if worst > residual / 4 or not rough_converged:
             # The rough operator is too rough: D is far larger than its top, or the top is zero.
             found = eigen.run(exact, budget - spent, start)
-            spent += found.passes
+            spent += found.products
             break
         operator, residual = _corrected(rough, *seen), worst
         tol = max(0.8 * eigen.tol, ROUGH_TOL * tol)
-    found.passes = spent
+    found.products = spent
     return found
 
 

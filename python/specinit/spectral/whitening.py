@@ -1,7 +1,7 @@
 """A change of variables v = W u that turns D v = lambda C v into an ordinary eigenproblem."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,10 @@ class Whitening:
     outward: Callable[[Array], Array]
     inward: Callable[[Array], Array]
     mild: bool = False  # whether it is known to magnify errors in a product only a little
+    # Rounding errors scale with the columns. So they grow by |W|^2 for columns of equal length, and
+    # the size of a sum is first divided by the greatest mean square of a column.
+    error_growth: float = 1.0
+    mean_square: float = 1.0
 
     def around(self, apply: Callable[[Array], Array]) -> Callable[[Array], Array]:
         return lambda vectors: self.inward(apply(self.outward(vectors)))
@@ -46,15 +50,17 @@ def whitening_for(design: Design) -> Whitening | None:
         squares = design.squares(np.ones(n), np.inf)[1]
         if not squares.all():
             raise _dependent_columns(design)
-        uneven = is_single(design.dtype) and squares.max() > _MILD * squares.min()
-        return None if uneven else diagonal_whitening(np.sqrt(m / squares))
+        mild = squares.max() <= _MILD * squares.min()
+        whitening = diagonal_whitening(np.sqrt(m / squares))
+        whitening = replace(whitening, mild=mild, mean_square=squares.max() / m)
+        return None if is_single(design.dtype) and not mild else whitening
     if m < n:
         raise _dependent_columns(design)
 
     require_memory(
         4 * n * n * design.double.itemsize, f"whiten=True at n = {n}", "Pass whiten=False."
     )
-    covariance = form_matrix(design, np.ones(m), design.double)
+    covariance = form_matrix(design, np.ones(m), design.double).values
     lengths = np.sqrt(covariance.diagonal().real)
     if not lengths.all():
         raise _dependent_columns(design)
@@ -67,7 +73,8 @@ def whitening_for(design: Design) -> Whitening | None:
             return None
         raise _dependent_columns(design)
     factor = invert(upper, overwrite_c=True)[0].T
-    mild = _squared_norm(factor) < _MILD and lengths.max() < _MILD * lengths.min()
+    error_growth = _squared_norm(factor)
+    mild = error_growth < _MILD and lengths.max() < _MILD * lengths.min()
     if is_single(design.dtype) and not mild:
         return None
     factor /= lengths
@@ -76,6 +83,8 @@ def whitening_for(design: Design) -> Whitening | None:
         outward=lambda vectors: inverse.adjoint(np.ascontiguousarray(vectors.T)),
         inward=lambda vectors: np.ascontiguousarray(inverse.forward(vectors).T),
         mild=mild,
+        error_growth=error_growth,
+        mean_square=lengths.max() ** 2,
     )
 
 
@@ -89,5 +98,6 @@ def _squared_norm(matrix: Array) -> float:
 def _dependent_columns(design: Design) -> ValueError:
     return ValueError(
         f"whiten=True needs A^H A to be invertible, but the columns of A, of shape {design.shape}, "
-        "are linearly dependent. Drop zero or repeated columns, add rows, or pass whiten=False."
+        "are linearly dependent to within rounding. Drop zero or repeated columns, subtract large "
+        "means, add rows, or pass whiten=False."
     )

@@ -18,7 +18,7 @@ def times(tall: Array, small: Array) -> Array:
 
 
 def gram(tall: Array) -> Array:
-    total = ArrayDesign(tall).weighted_sum(np.ones(len(tall)))
+    total = ArrayDesign(tall).weighted_sum(np.ones(len(tall))).values
     return np.where(np.tri(len(total), dtype=bool), total, total.T)
 
 

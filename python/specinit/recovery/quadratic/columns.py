@@ -50,7 +50,7 @@ class Columns:
         from scipy.linalg import eigh
 
         design = self.problem.design
-        matrix = self.problem.lower(form_matrix(design, self.problem.weights, design.double))
+        matrix = self.problem.lower(form_matrix(design, self.problem.weights, design.double).values)
         matrix *= np.outer(self.scales * design.shape[0], self.scales)
         values, vectors = eigh(matrix, overwrite_a=True, driver="evd")
         return Spectrum(np.maximum(values, 0), ArrayDesign(np.ascontiguousarray(vectors.conj().T)))
