@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._base.checks import as_numeric, check_finite, peak
+from ._base.labels import in_order_of, row_labels
 from ._base.precision import KERNEL_DTYPES, in_double, is_moderate
 from ._base.typing import Array
 
@@ -48,6 +49,7 @@ def factor_distance(X: ArrayLike, truth: ArrayLike) -> float:
 
 def _pair(first: Any, second: Any, first_name: str, second_name: str) -> tuple[Array, Array]:
     """Two contiguous arrays of one dtype, with their entries in the same order."""
+    second = in_order_of(row_labels(first), second, second_name, first_name)
     a, b = as_numeric(first, first_name), as_numeric(second, second_name)
     if a.size == 0 or (a.shape != b.shape and a.squeeze().shape != b.squeeze().shape):
         raise ValueError(

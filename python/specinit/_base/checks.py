@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .containers import read_numbers
+from .labels import matched_to_rows
 from .typing import Array
 
 _DOUBLE = np.dtype(float)
@@ -17,9 +19,15 @@ class IndexValueError(IndexError, ValueError):
     """An index out of range is bad input, and also what NumPy users catch as an IndexError."""
 
 
+def as_scalar(value: Any) -> Any:
+    """Files return a number as an array of one entry."""
+    return value.item() if getattr(value, "size", None) == 1 and hasattr(value, "item") else value
+
+
 def as_count(value: Any, name: str, least: int = 1) -> int:
     """A whole number. Floats such as 1e6 count as one."""
     if type(value) is not int:
+        value = as_scalar(value)
         whole = isinstance(value, numbers.Real) and float(value).is_integer()
         if not whole or isinstance(value, bool):
             raise TypeError(f"{name} is {value!r}. Pass a whole number.")
@@ -29,8 +37,7 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
 
 
 def as_number(value: Any, name: str, *, above: float = -math.inf) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
+    value = as_scalar(value)
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} is {value!r}. Pass a real number.")
     number = float(value)
@@ -41,9 +48,10 @@ def as_number(value: Any, name: str, *, above: float = -math.inf) -> float:
 
 
 def as_shape(shape: Any) -> tuple[int, int]:
-    if np.ndim(shape) != 1 or len(shape) != 2:
+    sizes = np.asarray(shape, object).ravel()
+    if len(sizes) != 2:
         raise ValueError(f"shape is {shape!r}. Pass the two sizes of the matrix, (n1, n2).")
-    return as_count(shape[0], "shape[0]"), as_count(shape[1], "shape[1]")
+    return as_count(sizes[0], "shape[0]"), as_count(sizes[1], "shape[1]")
 
 
 def how_many(flags: Array) -> int:
@@ -64,31 +72,14 @@ def check_callable(function: Any, name: str, example: str) -> None:
         )
 
 
-def with_masks(values: Any) -> Any:
-    """np.asarray would drop the masks of a list of masked rows."""
-    masked = isinstance(values, list | tuple) and any(hasattr(row, "filled") for row in values[:1])
-    return np.ma.array(values) if masked else values
-
-
 def as_numeric(values: Any, name: str) -> Array:
     """A plain array of numbers, without a copy where there is one already."""
     if type(values) is np.ndarray and values.dtype.kind in "biufc":
         return values
-    values = with_masks(values)
-    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+    array, mask = read_numbers(values, name)
+    if mask is not None:
         raise ValueError(
             f"{name} has masked entries, which have no meaning here. Drop or fill them first."
-        )
-    try:
-        array = np.asarray(values)
-        if array.dtype == object and array.ndim > 0:
-            array = np.array(array.tolist())
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from error
-    if array.dtype.kind not in "biufc":
-        raise TypeError(
-            f"{name} is a {type(values).__name__} with dtype {array.dtype}. "
-            "Pass numbers only, with no text or missing values."
         )
     return array
 
@@ -148,17 +139,22 @@ def as_ratios(alpha: Any) -> Array:
     return ratios
 
 
-def as_measurements(y: Any, shape: tuple[int, ...]) -> Array:
-    """`y` as a finite float64 vector. It may come as a column, a row, or shaped like `A @ x`."""
-    array = as_real(y, "y")
+def as_measurements(y: Any, shape: tuple[int, ...], A: Any) -> Array:
+    """`y` as a finite float64 vector, in the order of the rows of A if both have labels.
+
+    It may come as a column, a row, or shaped like `A @ x`.
+    """
+    array = as_real(matched_to_rows(A, y), "y")
     if array.shape == shape and array.ndim == 1 and peak(array) < math.inf:
         return array
     rows = math.prod(shape)
     if array.shape not in ((rows,), shape, (rows, 1), (1, rows)):
         expected = f"has {rows} rows" if len(shape) == 1 else f"measures shape {shape}"
+        transposed = getattr(A, "shape", ())[1:] == (array.size,)
         raise ValueError(
             f"y has shape {array.shape}, but A {expected}. "
             "Pass one sensing vector per row and one measurement for each."
+            + (" A looks transposed, as MATLAB's arrays are in HDF5 files." if transposed else "")
         )
     check_finite(array, "y", "Drop those measurements, with their rows of A.")
     return array.reshape(rows)
@@ -200,8 +196,9 @@ def check_elementwise(T: Any, y: Array) -> None:
 
 
 class NonFiniteDesign(ValueError):
-    def __str__(self) -> str:
-        return (
-            "A has NaN or infinity in a row that is used, or entries so large that their products "
-            "overflow. Drop or replace those rows, or rescale A."
-        )
+    def __init__(
+        self,
+        message: str = "A has NaN or infinity in a row that is used, or entries so large that "
+        "their products overflow. Drop or replace those rows, or rescale A.",
+    ) -> None:
+        super().__init__(message)

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from .checks import as_scalar
 from .typing import Seed, Stream
 
 
@@ -24,6 +25,7 @@ def seed_sequence(seed: Seed, *path: int) -> "np.random.SeedSequence":
         return np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, *path))
     if isinstance(seed, np.random.Generator):
         return np.random.SeedSequence(seed.integers(2**32, size=4).tolist(), spawn_key=path)
+    seed = as_scalar(seed)
     if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
         error = ValueError if isinstance(seed, int | np.integer) else TypeError
         raise error(

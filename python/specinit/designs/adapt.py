@@ -1,12 +1,20 @@
 """The one place that tells kinds of input apart."""
 
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._base.checks import as_numeric
+from .._base.containers import (
+    checked_sparse,
+    has_sparse_gaps,
+    is_dask,
+    is_sparse,
+    is_sparse_frame,
+    number_dtype,
+    unwrapped,
+)
 from .._base.memory import memory_limit
 from .._base.precision import KERNEL_DTYPES, working_dtype
 from .._base.typing import Array
@@ -21,16 +29,7 @@ from .blocks import (
 )
 from .diffraction import CodedDiffraction, DiffractionDesign
 from .gaussian import GaussianDesign, LazyDesign
-from .operator import OperatorDesign
-
-
-def is_sparse(matrix: Any) -> bool:
-    # Whoever made a sparse matrix has imported its module, so there is no need to load it here.
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(matrix))
-
-
-def is_dask(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
+from .operator import operator_design
 
 
 def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Design:
@@ -39,37 +38,38 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         return ArrayDesign(A)
     if isinstance(A, CodedDiffraction):
         return DiffractionDesign(A.masks, np.promote_types(A.dtype, at_least))
+    A = _unwrapped_matrix(A)
     if hasattr(A, "matvec"):
-        A = _unwrap(A)
-    elif not (isinstance(getattr(A, "dtype", None), np.dtype) and A.dtype.kind in "biufc"):
+        return operator_design(A, at_least)
+    if (given := number_dtype(A)) is None:
         A = as_numeric(A, "A")
+        given = A.dtype
     if len(A.shape) != 2 or A.shape[1] == 0:
         raise ValueError(
             f"A has shape {A.shape}. Pass a matrix with one sensing vector in each row."
         )
 
-    dtype = np.promote_types(working_dtype(A.dtype, "A"), at_least)
+    dtype = np.promote_types(working_dtype(given, "A"), at_least)
     if is_sparse(A):
-        return SparseDesign(A, dtype)
-    if hasattr(A, "matvec"):
-        return OperatorDesign(A, dtype)
+        return SparseDesign(checked_sparse(A, "A"), dtype)
     if is_dask(A):
         from .cluster import DaskDesign
 
         return DaskDesign(A, dtype)
     size = A.shape[0] * A.shape[1] * dtype.itemsize
     if isinstance(A, np.ndarray):
-        mapped, array = isinstance(A, np.memmap), as_numeric(A, "A")
+        mapped = isinstance(A, np.memmap)
         if mapped and size > memory_limit() / 2:
-            return StreamedDesign(array, dtype, FROM_DISK, progress, block_bytes=64 << 20)
+            return StreamedDesign(A, dtype, FROM_DISK, progress, block_bytes=64 << 20)
+        array = as_numeric(A, "A")
         if size <= STREAMED_BLOCK_BYTES or _is_ready(array, at_least):
             return ArrayDesign(array, dtype, mapped)
         return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
     if 0 < size <= 1 << 20 and not progress:
-        loaded = ArrayDesign(np.asarray(A[0 : A.shape[0]]), dtype)
+        loaded = ArrayDesign(as_numeric(A[0 : A.shape[0]], "A"), dtype)
         loaded.is_copy = True
         return loaded
-    if isinstance(A, GaussianDesign) and dtype == A.dtype:
+    if type(A) is GaussianDesign and dtype == A.dtype:
         return LazyDesign(A, progress)
     return StreamedDesign(A, dtype, FROM_DISK, progress)
 
@@ -83,6 +83,14 @@ def _is_ready(array: Array, at_least: DTypeLike) -> bool:
     )
 
 
-def _unwrap(operator: Any) -> Any:
-    """The matrix inside aslinearoperator(matrix), which the kernel reads faster itself."""
-    return operator.args[0] if type(operator).__name__ == "MatrixLinearOperator" else operator
+def _unwrapped_matrix(A: Any) -> Any:
+    """The matrix inside a wrapper, which the kernel reads faster itself."""
+    if type(A).__name__ == "MatrixLinearOperator":
+        return A.args[0]
+    if has_sparse_gaps(A, filled_with_nan=True):
+        raise ValueError(
+            "A is a sparse frame whose gaps are NaN. If they mean zero, pass A.fillna(0)."
+        )
+    if is_sparse_frame(A):
+        return A.sparse.to_coo() if all(dtype.fill_value == 0 for dtype in A.dtypes) else A
+    return unwrapped(A)

@@ -66,6 +66,8 @@ class Design(ABC):
     orthogonal_columns = False
     # Whether this is a copy, whose passes do not read the user's A.
     is_copy = False
+    # Whether A acts on real signals only, although its images are complex.
+    real_signal = False
     # The relative error of the design that `rough` returns.
     rough_error = 3e-5
 

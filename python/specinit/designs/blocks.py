@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _native
 from .._base.caching import cached_property
-from .._base.checks import how_many
+from .._base.checks import as_numeric, how_many
 from .._base.memory import memory_limit
 from .._base.precision import in_single
 from .._base.progress import Progress
@@ -227,5 +227,5 @@ class StreamedDesign(BlockDesign):
 
 
 def array_block(rows: Any, dtype: np.dtype[Any]) -> "Block":
-    array = np.asarray(rows, dtype)
+    array = np.asarray(as_numeric(rows, "A"), dtype)
     return _native.core.Block.from_array(array if array.flags.aligned else array.copy())

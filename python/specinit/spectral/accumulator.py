@@ -17,10 +17,11 @@ from .._base.checks import (
     check_elementwise,
     peak,
 )
+from .._base.containers import column_names, is_sparse, is_sparse_frame
+from .._base.labels import column_labels, matched_to_rows, matching_order
 from .._base.precision import as_kernel_dtype, in_double, is_single
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import Design, WeightedSum, as_design
-from ..designs.adapt import is_sparse
 from ..preprocess import is_built_in
 from .eigen import SINGLE_TOL, EigenSolver
 from .matrix import (
@@ -99,6 +100,7 @@ class Accumulator:
         self.n, self.T, self.dtype = as_count(n, "n"), T, as_kernel_dtype(dtype)
         require_matrix_memory(self.n, self.dtype, copies=2)
         self._totals = _Totals(np.zeros((self.n, self.n), in_double(self.dtype)))
+        self._labels: list[Any] | None = None  # of the columns, once a batch has had any
         self._prepare()
 
     @property
@@ -112,12 +114,24 @@ class Accumulator:
 
     def update(self, A: Any, y: ArrayLike) -> Self:
         """Add a batch of rows. If this fails or is interrupted, nothing is added."""
-        A = as_numeric(A, "A") if isinstance(A, list) or hasattr(A, "iloc") else A
+        if type(A) is np.ndarray:
+            return self._update(A, y)
+        y, labels = matched_to_rows(A, y), column_labels(A)
+        order = matching_order(labels, self._labels, "the columns of A", "earlier batches")
+        if order is not None:
+            A = as_numeric(A, "A")[:, order]
+        elif isinstance(A, list) or (column_names(A) is not None and not is_sparse_frame(A)):
+            A = as_numeric(A, "A")  # so that a small batch can wait
+        self._update(A, y)
+        self._labels = self._labels or labels
+        return self
+
+    def _update(self, A: Any, y: ArrayLike) -> Self:
         design, rows = None, self._small_batch(A)
         if rows is None:
             design = as_design(A, self.dtype)
             self._check_fits(design.shape[1], design.dtype, "A")
-        y = as_measurements(y, design.measurement_shape if design else A.shape[:1])
+        y = as_measurements(y, design.measurement_shape if design else A.shape[:1], A)
         if len(y) == 0:
             return self
         weights = weights_for(y, self.T)
@@ -149,7 +163,13 @@ class Accumulator:
                 f"other has T = {other.T!r}, but this accumulator has T = {self.T!r}. "
                 "Merge only accumulators with the same T."
             )
-        return self._add(replace(theirs, values=theirs.values.astype(in_double(self.dtype))))
+        values = theirs.values.astype(in_double(self.dtype))
+        order = matching_order(other._labels, self._labels, "other's columns", "these")
+        if order is not None:
+            values = mirrored(values, 1, values)[np.ix_(order, order)]
+        self._add(replace(theirs, values=values))
+        self._labels = self._labels or other._labels
+        return self
 
     def matrix(self) -> Array:
         """D so far, as a new Hermitian array: of `dtype`, or double if it is too large for that."""
@@ -193,7 +213,8 @@ class Accumulator:
         return report(found, eigen, found.products, advice=advice)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"n": self.n, "T": self.T, "dtype": self.dtype, "_totals": self._flushed()}
+        state = {name: getattr(self, name) for name in ("n", "T", "dtype", "_labels")}
+        return state | {"_totals": self._flushed()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -231,7 +252,7 @@ class Accumulator:
             return None
         dtype = self.dtype
         if type(A) is not np.ndarray or A.dtype is not dtype:
-            A = A.toarray() if is_sparse(A) else A
+            A = as_numeric(A, "A") if is_sparse(A) else A
             if type(A) is not np.ndarray or not np.can_cast(A.dtype, dtype, "same_kind"):
                 return None
             dtype = dtype if np.can_cast(A.dtype, dtype) else in_double(dtype)
@@ -253,7 +274,8 @@ class Accumulator:
                 design = as_design(A, double)
                 total = weighted_sum(design, weights, copies=2)
         single_size = total.size if is_single(design.dtype) else 0.0
-        return _Totals(total.values, len(y), weighted, total.size, single_size, _thinned(y))
+        values = total.values.astype(double, copy=False)  # an operator on real signals has a real D
+        return _Totals(values, len(y), weighted, total.size, single_size, _thinned(y))
 
     def _suits_single(self, batch: WeightedSum, weights: Array) -> bool:
         """Whether the top eigenvalues should dwarf the rounding error of batches like this one."""

@@ -46,7 +46,7 @@ def estimate(
     design = as_design(A, progress=progress)
     n = design.shape[1]
     eigen = EigenSolver(n, design.dtype, k, solver, tol, max_passes, seed, ties=True)
-    weights = weights_for(as_measurements(y, design.measurement_shape), T)
+    weights = weights_for(as_measurements(y, design.measurement_shape, A), T)
     problem = Eigenproblem(weights, eigen, whiten)
     check_usable(design.shape[0], problem.active > 0)
 

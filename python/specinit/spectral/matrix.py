@@ -79,7 +79,7 @@ def form_matrix(design: Design, weights: Array, dtype: np.dtype[Any]) -> Weighte
 def data_matrix(A: Any, y: ArrayLike, T: Elementwise, *, progress: bool | None = None) -> Array:
     """D = A^H diag(T(y)) A / m as a full Hermitian array, in the precision of A."""
     design = as_design(A, progress=progress)
-    weights = weights_for(as_measurements(y, design.measurement_shape), T)
+    weights = weights_for(as_measurements(y, design.measurement_shape, A), T)
     check_usable(design.shape[0], weighted=True)
     D = form_matrix(design, weights, design.dtype).values
     if not has_finite_diagonal(D):

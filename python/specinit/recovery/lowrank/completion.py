@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.checks import as_count, as_number, check_choice
+from ..._base.labels import with_columns_like_rows
 from ..._base.seeds import Purpose, stream_for
 from ..._base.typing import Array, Seed
 from ..outcome import Monitor
@@ -56,6 +57,8 @@ def matrix_completion(
     rank = None if rank is None else as_count(rank, "rank")
     if method == "auto" and (step is not None or mu is not None):
         raise ValueError('step and mu apply only to method="projected_gradient".')
+    if symmetric:
+        observed = with_columns_like_rows(observed, "observed")
     entries = read_entries(observed, shape)
     if symmetric and entries.shape[0] != entries.shape[1]:
         raise ValueError(

@@ -5,10 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.checks import as_indices, as_real, as_shape, with_masks
+from ..._base.checks import as_indices, as_real, as_shape
+from ..._base.containers import (
+    checked_sparse,
+    has_sparse_gaps,
+    is_dask,
+    is_sparse,
+    read_numbers,
+    unwrapped,
+)
+from ..._base.labels import in_order_of, row_labels
 from ..._base.memory import require_memory
 from ..._base.typing import Array
-from ...designs.adapt import is_sparse
 
 
 @dataclass(frozen=True)
@@ -23,13 +31,18 @@ class Triplets:
 def read_entries(observed: Any, shape: Any) -> Triplets:
     """Stored zeros are observations. NaN and masked entries are missing."""
     stated = None if shape is None else as_shape(shape)
+    observed = unwrapped(observed)
+    observed = unwrapped(observed.compute()) if is_dask(observed) else observed
+    _refuse_blurred_zeros(observed)
     if is_sparse(observed):
         if observed.ndim != 2:
             raise ValueError(f"observed has shape {observed.shape}. Pass a matrix.")
-        stored = observed.tocoo()
+        stored = checked_sparse(observed, "observed").tocoo()
         rows, columns, given, found = stored.row, stored.col, stored.data, observed.shape
     elif _is_triplet(observed):
         given, (rows, columns) = observed
+        rows = in_order_of(row_labels(given), rows, "rows", "values")
+        columns = in_order_of(row_labels(given), columns, "cols", "values")
         if stated is None:
             raise ValueError("observed is (values, (rows, cols)), so pass shape=(n1, n2) too.")
         found = stated
@@ -39,7 +52,7 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
             "or an array if it is a matrix of three rows."
         )
     else:
-        given = _with_nan(with_masks(observed))
+        given = _with_nan(observed)
         if given.ndim != 2:
             raise ValueError(
                 f"observed has shape {given.shape}. Pass a matrix with NaN where entries are "
@@ -77,6 +90,22 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
     return Triplets(rows, columns, values, (found[0], found[1]), given.dtype.char in "ef")
 
 
+def _refuse_blurred_zeros(observed: Any) -> None:
+    """Some containers cannot tell an observed zero from a missing entry."""
+    kind = observed.format if is_sparse(observed) else ""
+    is_padded = kind == "dia" or (kind == "bsr" and observed.blocksize != (1, 1))
+    if is_padded and checked_sparse(observed, "observed").count_nonzero() < observed.nnz:
+        raise ValueError(
+            f"observed is a {kind.upper()} matrix with zeros, which may be observations or "
+            "padding. Pass the observed entries as COO or CSR, or an array with NaN for the rest."
+        )
+    if has_sparse_gaps(observed, filled_with_nan=False):
+        raise ValueError(
+            "observed is a sparse frame whose gaps may be missing entries or its fill value. Pass "
+            "observed.sparse.to_coo() for the first, or observed.sparse.to_dense() for the second."
+        )
+
+
 def _is_triplet(observed: Any) -> bool:
     return (
         isinstance(observed, tuple | list)
@@ -98,16 +127,5 @@ def _is_flat_triple(observed: Any) -> bool:
 
 def _with_nan(values: Any) -> Array:
     """An array in which masked entries, None and pandas' NA have become NaN."""
-    if np.ma.isMaskedArray(values):
-        return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values))
-    try:
-        array = np.asarray(values)
-        if array.dtype == object:
-            array = (
-                values.to_numpy(float, na_value=np.nan)
-                if hasattr(values, "to_numpy")
-                else array.astype(float)
-            )
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"observed is not a rectangular array of numbers: {error}") from error
-    return array
+    array, mask = read_numbers(values, "observed")
+    return array if mask is None else np.where(mask, np.nan, array)

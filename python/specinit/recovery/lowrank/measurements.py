@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from ..._base.checks import as_numeric, as_shape
+from ..._base.containers import is_dask, unwrapped
 from ..._base.typing import Array
 from ...designs import Design, as_design
-from ...designs.adapt import is_dask
 
 
 def sensing_design(
     A: Any, shape: Any, symmetric: bool, progress: bool | None = None
 ) -> tuple[Design, tuple[int, int]]:
     """The design whose rows are the flattened A_i, and the shape of M."""
-    stated = None if shape is None else as_shape(shape)
+    stated, A = None if shape is None else as_shape(shape), unwrapped(A)
     if not hasattr(A, "shape") or len(A.shape) == 3:
         A = A if isinstance(A, np.memmap) or is_dask(A) else as_numeric(A, "A")
         if A.ndim == 3:
@@ -28,8 +28,8 @@ def sensing_design(
             "(m, n1 * n2) matrix or operator together with shape=(n1, n2)."
         )
     design = as_design(A, progress=progress)
-    if design.dtype.kind == "c":
-        raise TypeError(f"A is complex ({design.dtype}), but matrix sensing is real.")
+    if design.dtype.kind == "c" or design.real_signal:
+        raise TypeError("A is complex, but matrix sensing is real.")
     if design.shape[0] == 0:
         raise ValueError("There are no measurements in A. Pass at least one.")
     if symmetric and stated[0] != stated[1]:

@@ -77,7 +77,7 @@ def matrix_sensing(
     monitor = Monitor("matrix_sensing", tol, max_iterations, callback, progress)
     stream = stream_for(seed, Purpose.START)
     weights = _isometric_weights(design, stacking, method == "auto", stream)
-    y = as_measurements(y, design.measurement_shape) * (weights > 0)
+    y = as_measurements(y, design.measurement_shape, A) * (weights > 0)
     peak = float(np.abs(y).max()) or 1.0
     unit = peak * math.sqrt(np.sum(weights * (y / peak) ** 2)) or 1.0
     root = math.sqrt(unit)

@@ -11,6 +11,7 @@ from ..._base.checks import (
     as_numeric,
     check_choice,
 )
+from ..._base.labels import column_labels, in_order_of
 from ..._base.precision import is_single
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
@@ -62,11 +63,14 @@ def phase_retrieval(
     design = as_design(A, progress=progress)
     tol = tolerance(tol, is_single(design.dtype))
     monitor = Monitor("phase_retrieval", tol, max_iterations, callback, progress)
-    problem = _problem(design, y, 1, real, balance=method == "auto")
-    start = _start(x0, problem, design.signal_shape)
+    problem = _problem(A, design, y, 1, real, balance=method == "auto")
+    start = _start(A, x0, problem, design.signal_shape)
+    # As in PyLops, an operator's own shapes apply where y comes in them.
+    is_flat = hasattr(A, "matvec") and np.size(y) in np.shape(y)
+    shape = design.shape[1:] if is_flat else design.signal_shape
 
     def show(x: Array) -> Array:
-        return problem.to_user(x[0]).reshape(design.signal_shape)
+        return problem.to_user(x[0]).reshape(shape)
 
     return _solve(Descent(problem, monitor, show), start, seed, method, step)
 
@@ -93,21 +97,23 @@ def quadratic_sensing(
         raise ValueError(f"rank is {rank}, but A has only {design.shape[1]} columns. Lower it.")
     tol = tolerance(tol, is_single(design.dtype))
     monitor = Monitor("quadratic_sensing", tol, max_iterations, callback, progress)
-    problem = _problem(design, y, rank, real=False, balance=True)
-    start = _start(x0, problem, (design.shape[1], rank))
+    problem = _problem(A, design, y, rank, real=False, balance=True)
+    start = _start(A, x0, problem, (design.shape[1], rank))
     return _solve(Descent(problem, monitor, lambda x: problem.to_user(x[:rank]).T), start, seed)
 
 
-def _problem(design: Design, y: ArrayLike, rank: int, real: bool, balance: bool) -> Problem:
-    intensities = as_measurements(y, design.measurement_shape)
+def _problem(A: Any, design: Design, y: ArrayLike, rank: int, real: bool, balance: bool) -> Problem:
+    intensities = as_measurements(y, design.measurement_shape, A)
     if len(intensities) == 0:
         raise ValueError("There are no rows in A. Pass at least one measurement.")
+    real = real or design.real_signal
     return Problem(design.for_many_passes(), intensities, rank, real, balance)
 
 
-def _start(x0: ArrayLike | None, problem: Problem, shape: tuple[int, ...]) -> Array | None:
+def _start(A: Any, x0: ArrayLike | None, problem: Problem, shape: tuple[int, ...]) -> Array | None:
     if x0 is None:
         return None
+    x0 = in_order_of(column_labels(A), x0, "x0", "the columns of A")
     x, n = as_numeric(x0, "x0"), problem.design.shape[1]
     if x.shape != shape and not (problem.rank == 1 and x.shape in ((n,), (n, 1))):
         raise ValueError(f"x0 has shape {x.shape}, but the signal has shape {shape}.")
