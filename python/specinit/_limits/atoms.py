@@ -14,8 +14,6 @@ from .supremum import far_supremum, supremum, typical_size, unbounded
 
 # Values of lambda - tau, in units of z, at which the integrands must be resolved.
 _GAPS = np.array([1e-6, 1e-3, 1, 1e3, 1e7])[:, None, None]
-# Near tau the integrands magnify the rounding error of T.
-_TOLERANCES = np.tile(1e-12 + 2e-15 / _GAPS.ravel(), 2)
 _LOWEST = -1e150  # stands for minus infinity
 
 
@@ -41,8 +39,10 @@ class Atoms:
         return self.tau or typical_size(self.z, self.p)
 
 
-def atoms_of(law: Law, T: Elementwise, breaks: Array | None = None, fineness: int = 1) -> Atoms:
-    """`fineness` cuts every panel of a continuous law into that many."""
+def atoms_of(
+    law: Law, T: Elementwise, breaks: Array | None = None, fineness: int = 1, scatter: float = 0.0
+) -> Atoms:
+    """`fineness` cuts every panel of a continuous law into that many. `scatter` is T's noise."""
 
     def weights(y: Array) -> Array:
         return evaluate(T, y.ravel(), "T(y)").reshape(y.shape)
@@ -53,11 +53,12 @@ def atoms_of(law: Law, T: Elementwise, breaks: Array | None = None, fineness: in
             top = far_supremum(weights(law.rare)) if len(law.rare) else -np.inf
             return Atoms.merged(z, law.p, law.q, top)
         assert isinstance(law, Continuous)
-        return _continuous_atoms(law, weights, np.empty(0) if breaks is None else breaks, fineness)
+        breaks = np.empty(0) if breaks is None else breaks
+        return _continuous_atoms(law, weights, breaks, fineness, scatter)
 
 
 def _continuous_atoms(
-    law: Continuous, weights: Callable[[Array], Array], breaks: Array, fineness: int
+    law: Continuous, weights: Callable[[Array], Array], breaks: Array, fineness: int, scatter: float
 ) -> Atoms:
     def values_at(ray: Array, t: Array) -> Array:
         y, (p, q) = law.measure(ray, t), law.densities(t)
@@ -67,11 +68,16 @@ def _continuous_atoms(
     start = law.panels(breaks)
     start = replace(start, values=values_at(start.owner, nodes_in(start.lower, start.upper)))
     z, p, _ = start.values
-    top = supremum(law, weights, start)
+    masses = law.point_masses
+    mass_z = _checked(weights(masses.y), masses.y) if len(masses.y) else masses.y
+    top = max(supremum(law, weights, start), mass_z.max(initial=-np.inf))
     while True:
         tau = max(top, 0)
         scale = tau or typical_size(z.ravel(), (p * start.weights).ravel())
-        panels = refine(start, values_at, partial(_integrands, tau, scale), _TOLERANCES)
+        # Near tau the integrands magnify the rounding error of T.
+        gaps = np.tile(_GAPS.ravel(), 2)
+        tolerances = 1e-12 + 2e-15 / gaps + np.minimum(scatter / scale * (1 + 1 / gaps), 1e-2)
+        panels = refine(start, values_at, partial(_integrands, tau, scale), tolerances)
         # Refinement may uncover a narrow feature that rises higher.
         if panels.values[0].max() > top + 1e-12 * scale:
             top = supremum(law, weights, panels)
@@ -82,7 +88,8 @@ def _continuous_atoms(
         lower, upper = subdivide(panels.lower, panels.upper, fineness)
         panels = Panels(owner, lower, upper, values_at(owner, nodes_in(lower, upper)))
     z, p, q = panels.values
-    return Atoms.merged(z.ravel(), (p * panels.weights).ravel(), (q * panels.weights).ravel(), top)
+    p, q = np.append(p * panels.weights, masses.p), np.append(q * panels.weights, masses.q)
+    return Atoms.merged(np.append(z, mass_z), p, q, top)
 
 
 def _integrands(tau: float, scale: float, values: Array) -> Array:

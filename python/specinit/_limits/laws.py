@@ -9,7 +9,8 @@ import numpy as np
 
 from .._base.caching import cached_property
 from .._base.typing import Array, Elementwise
-from .panels import Interpolant, Panels, nodes_in, refine, subdivide
+from .panels import Interpolant, Panels, nodes_in, refine
+from .preimages import Inverse
 from .projection import REACH, Projection
 
 # Multiples by which a range is extended, to see what T does where y is possible but very rare.
@@ -17,6 +18,9 @@ FAR = np.r_[np.geomspace(1, 1e6, 150)[1:], np.geomspace(1e7, 1e70, 64)]
 
 
 class Law(ABC):
+    # How far rounding scatters `mean_square` about a smooth curve, which quadrature must not chase.
+    scatter = 0.0
+
     @abstractmethod
     def mean_square(self, y: Array) -> Array:
         """E[v | y]"""
@@ -44,12 +48,21 @@ class Discrete(Law):
     def mean_square(self, y: Array) -> Array:
         return np.interp(y, self.y, self.q / self.p)
 
+    def where_certain(self, y: Array, otherwise: Array) -> Array:
+        """E[v | y] where y is one of the outcomes, even if it was stored in single precision."""
+        with np.errstate(over="ignore"):
+            is_outcome = np.isin(y, np.append(self.y, self.y.astype(np.float32)))
+        return np.where(is_outcome, self.mean_square(y), otherwise) if len(self.y) else otherwise
+
     def outline(self) -> tuple[Array, Array]:
         return self.y, self.p
 
 
 class Continuous(Law):
     """y, p and q as functions of a parameter t, on one or more rays."""
+
+    # Values of y with a probability of their own, besides those functions.
+    point_masses = Discrete(*np.empty((3, 0)))
 
     @abstractmethod
     def panels(self, breaks: Array) -> Panels:
@@ -70,13 +83,14 @@ class Continuous(Law):
     def outline(self) -> tuple[Array, Array]:
         panels = self.panels(np.empty(0))
         t = nodes_in(panels.lower, panels.upper)
-        return self.measure(panels.owner, t).ravel(), (
-            self.densities(t)[0] * panels.weights
-        ).ravel()
+        y, p = self.measure(panels.owner, t), self.densities(t)[0] * panels.weights
+        return np.append(y, self.point_masses.y), np.append(p, self.point_masses.p)
 
 
 class Deterministic(Continuous):
     """y = link(u), with t = |s|."""
+
+    scatter = 1e-10  # from the slopes near a turning point
 
     def __init__(self, link: Elementwise, projection: Projection) -> None:
         self.link, self.projection = link, projection
@@ -91,9 +105,9 @@ class Deterministic(Continuous):
         return [(ray, REACH * FAR) for ray in range(len(self.projection.directions))]
 
     def panels(self, breaks: Array) -> Panels:
-        if len(breaks) == 0:
+        if len(breaks) == 0 or self._flats.p.sum() > 1 - 1e-9:
             return self.projection.panels()
-        radii = self._preimages(breaks)[1]
+        radii = self._inverse(breaks).t
         return self.projection.panels(self.projection.norm * radii)
 
     @cached_property
@@ -120,62 +134,30 @@ class Deterministic(Continuous):
         return Discrete(levels[wide], p[wide], q[wide])
 
     @cached_property
-    def _branches(self) -> list[tuple[int, Array, Array]]:
-        """Stretches (ray, t, y) along which y rises, or falls with t reversed."""
-        panels, branches = self.resolved, []
-        for ray in np.unique(panels.owner):
-            own = panels.owner == ray
-            t = np.append(subdivide(panels.lower[own], panels.upper[own], 64)[0], REACH)
-            y = self.measure(np.array([ray]), t[None])[0]
-            direction = np.sign(np.diff(y))
-            turns = np.flatnonzero(np.diff(direction)) + 1
-            for first, last in zip(np.r_[0, turns], np.r_[turns, len(direction)], strict=True):
-                if step := int(direction[first]):
-                    branches.append((ray, t[first : last + 1][::step], y[first : last + 1][::step]))
-        return branches
-
-    def _preimages(self, y: Array) -> tuple[Array, Array, Array]:
-        """Every t with link = y: the index into y, t, and the slope |dy / dt| there."""
-        found = [(np.empty(0, int), np.empty(0), np.empty(0))]
-        for ray, knots, levels in self._branches:
-            inside = np.flatnonzero((y >= levels[0]) & (y <= levels[-1]))
-            if len(inside) == 0:
-                continue
-            cell = np.searchsorted(levels[1:-1], y[inside])
-            left, right = np.sort([knots[cell], knots[cell + 1]], axis=0)
-            t = np.interp(y[inside], levels, knots)
-            step = (right - left) / 8
-            for _ in range(3):
-                lower = np.maximum(t - step, 0)
-                below, at, above = self.measure(np.full(3, ray), np.array([lower, t, t + step]))
-                slope = (above - below) / (t + step - lower)
-                t = np.clip(t + (y[inside] - at) / np.where(slope, slope, np.inf), left, right)
-            found.append((inside, t, np.abs(slope)))
-        index, t, slope = map(np.concatenate, zip(*found, strict=True))
-        return index, t, slope
+    def _inverse(self) -> Inverse:
+        return Inverse(self.measure, self.projection.panels())
 
     def mean_square(self, y: Array) -> Array:
-        flat = y.ravel()
-        if len(self._flats.y) and self._flats.p.sum() > 1 - 1e-9:
+        if self._flats.p.sum() > 1 - 1e-9:
             return self._flats.mean_square(y)
         if len(self.projection.directions) > 2:
             raise ValueError(
                 "The best T is not available for a noiseless link that depends on the phase of a "
                 "complex u. Give the model some noise, or make the link a function of abs(u)."
             )
-        # A measurement beyond the range of the panels is taken for the nearest one within it.
-        levels = self.resolved.values[0]
-        index, t, slope = self._preimages(np.clip(flat, levels.min(), levels.max()))
-        p, q = (np.bincount(index, f / (slope + 1e-200), len(flat)) for f in self.densities(t))
-        ratio = np.divide(q, p, out=np.ones(len(flat)), where=p > 0)
-        on_flat = np.isin(flat, self._flats.y)
-        if on_flat.any():
-            ratio[on_flat] = self._flats.mean_square(flat[on_flat])
-        return ratio.reshape(y.shape)
+        ratios = []
+        # In batches, because each y may have many preimages.
+        for batch in np.array_split(y.ravel(), 1 + y.size // 16_384):
+            found = self._inverse(batch)
+            p, q = (np.bincount(found.index, f / found.slope) for f in self.densities(found.t))
+            ratios.append(q / p)
+        return self._flats.where_certain(y, np.concatenate(ratios).reshape(y.shape))
 
 
 class Intensity(Deterministic):
     """y = |u|^2, where y gives v exactly."""
+
+    scatter = 0.0
 
     def mean_square(self, y: Array) -> Array:
         return np.maximum(y, 0) / self.projection.norm**2
@@ -213,4 +195,4 @@ class Tabulated(Continuous):
         return Interpolant(self.edges, np.interp(y, y[known], q[known] / p[known])[None])
 
     def mean_square(self, y: Array) -> Array:
-        return np.maximum(self._ratio(y)[0], 0)
+        return self.point_masses.where_certain(y, np.maximum(self._ratio(y)[0], 0))

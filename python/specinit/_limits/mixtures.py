@@ -16,7 +16,9 @@ NOISE_REACH = 12.0  # in standard deviations
 MOST_OUTCOMES = 100_000
 
 
-def masses(density: Density, y: Array, projection: Projection, start: Panels) -> Array:
+def masses(
+    density: Density, y: Array, projection: Projection, start: Panels, negligible: float = 0.0
+) -> Array:
     """p(y) and q(y), each refined on its own from the panels in `start`."""
     rays, count = len(projection.directions), len(start.owner)
     batch, parts = max(1, 20_000 // count), []
@@ -29,9 +31,20 @@ def masses(density: Density, y: Array, projection: Projection, start: Panels) ->
 
         owner = (rays * np.arange(len(levels))[:, None] + start.owner).ravel()
         lower, upper = np.tile([start.lower, start.upper], len(levels))
-        panels = refine(Panels(owner, lower, upper, start.values), evaluate, most_panels=10**5)
+        panels = refine(
+            Panels(owner, lower, upper, start.values),
+            evaluate,
+            most_panels=10**5,
+            pooled=rays,
+            negligible=negligible,
+        )
         parts.append(panels.integrals(len(levels) * rays).reshape(2, -1, rays).sum(axis=2))
     return np.concatenate(parts, axis=1)
+
+
+def probabilities(density: Density, y: Array, projection: Projection, start: Panels) -> Array:
+    """The masses of outcomes. A chance is often a difference from 1, and only that accurate."""
+    return masses(density, y, projection, start, negligible=1e-17)
 
 
 def with_gaussian_noise(clean: Deterministic, noise: float) -> Tabulated:
@@ -87,24 +100,41 @@ def from_density(
     projection: Projection,
     discrete: bool,
     support: tuple[float, float],
+    atoms: Array,
 ) -> Discrete | Tabulated:
     """Any conditional density. Draws at many u show where y can fall."""
-    radii = np.repeat(np.r_[np.geomspace(1e-4, 0.1, 20), np.linspace(0.1, 9, 180)], 64)
-    directions = np.resize(projection.directions, len(radii))
-    draws = np.sort(draw(projection.norm * directions * radii))
+    outcomes = draw(projection.probes())
+    # Evenly spread in radius, 0.0004 apart, so that even a narrow bin shows its outcome.
+    dense = np.linspace(0, 9 * projection.norm, 22_501)[1:]
+    dense = dense * np.resize(projection.directions, len(dense))
+    draws = np.sort(np.append(outcomes, draw(dense)))
+    # Each u is compared at an outcome of its own: a sum over outcomes could hide an asymmetry.
+    projection = projection.seen_by(lambda u: density(outcomes, u))
     start = projection.panels(projection.norm * np.geomspace(1e-9, 0.03, 9))
+
     law: Discrete | Tabulated
-    if discrete:
-        law = _discrete_law(density, draws, projection, start, support)
+    spread = draws[~np.isin(draws, atoms)]
+    if discrete or len(spread) == 0:
+        law = _discrete_law(density, np.append(draws, atoms), projection, start, support)
         total = law.p.sum()
     else:
-        law, total = _continuous_law(density, draws, projection, start, support)
+        law, total = _continuous_law(density, spread, projection, start, support, atoms)
     if not abs(total - 1) < 1e-5:
         raise ValueError(
             f"The model's density(y, u) integrates to {total:.6g} over y, not to 1. Check that it "
-            "matches draw(u, rng), and set `support` or `discrete` on the class if they apply."
+            f"matches draw(u, rng). {_likeliest_cause(spread[:0] if discrete else spread)}"
         )
     return law
+
+
+def _likeliest_cause(draws: Array) -> str:
+    """Continuous draws do not repeat."""
+    values, counts = np.unique(draws, return_counts=True)
+    if len(values) < len(draws) / 10:
+        return "Its draws take few values: set `discrete = True`."
+    if counts.max(initial=0) > 1:
+        return f"It often draws y = {values[counts.argmax()]:g}: list such values in `atoms`."
+    return "Set `support` on the model if y is bounded, or `breaks` if it has narrow features."
 
 
 def _discrete_law(
@@ -123,7 +153,7 @@ def _discrete_law(
                 f"The model has over {MOST_OUTCOMES} likely outcomes. Describe it as continuous."
             )
         y = np.arange(first, last + 1.0)
-    p, q = masses(density, y, projection, start)
+    p, q = probabilities(density, y, projection, start)
     # Counts that are still possible at the end of the list are taken to go on for ever.
     if len(y) > 40 and p[0] > 0 and support[0] == -np.inf:
         rare.append(np.round(y[-1] - len(y) * FAR))
@@ -138,21 +168,31 @@ def _continuous_law(
     projection: Projection,
     start: Panels,
     support: tuple[float, float],
+    atoms: Array,
 ) -> tuple[Tabulated, float]:
-    inner = np.unique(draws[np.linspace(0, len(draws) - 1, 49).astype(int)])
-    steps = (inner[-2] - inner[1]) * np.geomspace(1e-3, 1e12, 31)
-    edges = np.unique(np.clip(np.r_[inner[0] - steps, inner, inner[-1] + steps], *support))
-    alive = np.flatnonzero(masses(density, (edges[1:] + edges[:-1]) / 2, projection, start)[0])
-    if len(alive) == 0:
-        raise ValueError("The model's density(y, u) is zero wherever draw(u, rng) falls.")
-    edges = edges[max(0, alive[0] - 1) : alive[-1] + 3]
+    """The law, and its total probability."""
 
     def evaluate(_: Array, y: Array) -> Array:
-        return masses(density, y.ravel(), projection, start).reshape(2, *y.shape)
+        densities = masses(density, y.ravel(), projection, start).reshape(2, *y.shape)
+        return np.where(np.isin(y, atoms), 0, densities)
+
+    inner = np.unique(draws[np.linspace(0, len(draws) - 1, 49).astype(int)])
+    width = (np.ptp(inner[1:-1]) if len(inner) > 3 else np.ptp(inner)) or 1
+    steps = width * np.geomspace(1e-3, 1e12, 31)
+    edges = np.unique(np.clip(np.r_[inner[0] - steps, inner, atoms, inner[-1] + steps], *support))
+    alive = np.flatnonzero(evaluate(edges, (edges[1:] + edges[:-1]) / 2)[0])
+    if len(alive) == 0:
+        raise ValueError(
+            f"The model's density(y, u) is zero around what it draws. {_likeliest_cause(draws)}"
+        )
+    edges = edges[max(0, alive[0] - 1) : alive[-1] + 3]
 
     resolved = refine(Panels.between(edges), evaluate, tolerance=1e-11)
     p = resolved.values[0]
     # A density that fades to almost nothing before it ends has underflowed, not stopped.
-    faint = p[p > 0][[0, -1]] * (inner[-2] - inner[1]) < 1e-20
+    faint = p[p > 0][[0, -1]] * width < 1e-20
     open_ends = bool(faint[0] and support[0] == -np.inf), bool(faint[1] and support[1] == np.inf)
-    return Tabulated(resolved, open_ends), float(resolved.integrals(1)[0, 0])
+    law = Tabulated(resolved, open_ends)
+    if len(atoms):
+        law.point_masses = Discrete(atoms, *probabilities(density, atoms, projection, start))
+    return law, float(resolved.integrals(1)[0, 0] + law.point_masses.p.sum())

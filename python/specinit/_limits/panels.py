@@ -13,6 +13,8 @@ DEGREE = 16
 NODES = chebyshev.chebpts2(DEGREE + 1)
 TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE)).T
 WEIGHTS = TO_COEFFICIENTS @ [0 if k % 2 else 2 / (1 - k * k) for k in range(DEGREE + 1)]
+# From values at the nodes to slopes there, on a panel from -1 to 1.
+TO_SLOPES = chebyshev.chebval(NODES, chebyshev.chebder(TO_COEFFICIENTS.T))
 _RULES = np.column_stack([TO_COEFFICIENTS[:, -2:], WEIGHTS])
 
 
@@ -56,23 +58,26 @@ def refine(
     tests: Callable[[Array], Array] = lambda values: values,
     tolerance: float | Array = 1e-12,
     most_panels: int = 20_000,
+    pooled: int = 1,
+    negligible: float = 0.0,
 ) -> Panels:
     """Split panels until each of tests(evaluate(owner, nodes)) is resolved on each.
 
     A panel is resolved when its last two Chebyshev coefficients, times its width, are within
-    `tolerance` of the absolute integral of its owner.
+    `tolerance` of the absolute integral of its owner, or are `negligible`. Each run of `pooled`
+    owners counts as one integral.
     """
     owner, lower, upper = start.owner, start.lower, start.upper
-    owners = int(owner.max()) + 1
+    owners = int(owner.max()) // pooled + 1
     done: list[tuple[Array, ...]] = []
     settled: Array | float = 0.0
     for level in range(40):
         values = evaluate(owner, nodes_in(lower, upper))
         rules = np.abs(tests(values) @ _RULES) * (upper - lower)[:, None]
         sizes = rules[..., 2]
-        totals = settled + _sum_by(owner, sizes, owners)
-        allowed = (totals.T * tolerance).T
-        rough = (rules[..., 0] + rules[..., 1] > allowed[:, owner]).any(axis=0)
+        totals = settled + _sum_by(owner // pooled, sizes, owners)
+        allowed = (totals.T * tolerance).T + negligible
+        rough = (rules[..., 0] + rules[..., 1] > allowed[:, owner // pooled]).any(axis=0)
         rough &= upper - lower > 2.0**-48 * np.abs(upper)
         if level == 39 or not rough.any():
             done.append((owner, lower, upper, values))
@@ -84,7 +89,7 @@ def refine(
             )
         smooth = ~rough
         done.append((owner[smooth], lower[smooth], upper[smooth], values[:, smooth]))
-        settled = settled + _sum_by(owner, sizes * smooth, owners)
+        settled = settled + _sum_by(owner // pooled, sizes * smooth, owners)
         # With few rough panels the cost is in the number of levels, so they are cut finer.
         parts = 8 if rough.sum() < 16 else 4
         owner = np.repeat(owner[rough], parts)

@@ -1,7 +1,7 @@
 """The standard Gaussian projection s, as rays from the origin."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,27 +19,38 @@ class Projection:
     norm: float
     field: Field
     directions: Array
+    breaks: tuple[float, ...] = ()  # values of |u| at narrow features of the model
 
     @classmethod
-    def seen_by(cls, function: Elementwise, norm: float, field: Field) -> "Projection":
-        """With a single direction if function(u) turns out to depend on |u| alone."""
+    def in_all_directions(cls, norm: float, field: Field, breaks: Array) -> "Projection":
         directions: Array = np.array([1.0, -1.0])
         if field == "complex":
             directions = np.exp(2j * np.pi * (np.arange(PHASES) + 0.5) / PHASES)
-        radii = norm * np.arange(0.013, 7, 0.0731)
+        return cls(norm, field, directions, tuple(np.unique(np.abs(breaks)).tolist()))
+
+    def probes(self) -> Array:
+        """Values of u in every direction: far into the tails, and on both sides of each break."""
+        radii = self.norm * np.r_[np.geomspace(1e-4, 0.1, 20), np.arange(0.1137, 9, 0.0493)]
+        beside = np.outer(self.breaks, [1 - 1e-7, 1 + 1e-7])
+        between = np.convolve(np.r_[0, self.breaks], [0.5, 0.5], "valid")
+        return np.outer(self.directions, np.r_[radii, beside.ravel(), between]).ravel()
+
+    def seen_by(self, function: Elementwise) -> "Projection":
+        """With one phase in place of them all, if function(probes) depends on |u| alone."""
+        if self.field == "real":
+            return self
+        u = self.probes()
         with np.errstate(all="ignore"):
-            values = function(np.outer(directions, radii).ravel()).reshape(len(directions), -1)
-        if np.allclose(values, values[0], rtol=1e-11, atol=0):
-            directions = np.ones(1, directions.dtype)
-        return cls(norm, field, directions)
+            radial = np.allclose(function(u), function(np.abs(u) + 0j), rtol=1e-9, atol=0)
+        return replace(self, directions=np.ones(1, complex)) if radial else self
 
     def panels(self, breaks: Array | None = None) -> Panels:
-        """Where refinement starts, one owner for each direction. `breaks` are values of u."""
+        """Where refinement starts, one owner for each direction. `breaks` are more values of u."""
         edges = np.r_[0:4:0.125, 4:8:0.25, 8:REACH:1, REACH]
         if len(self.directions) > 2:
             edges = np.r_[0:6:0.5, 6, 8, REACH]
-        if breaks is not None:
-            edges = np.union1d(edges, np.minimum(np.abs(breaks) / self.norm, REACH))
+        radii = np.abs(self.breaks if breaks is None else np.append(breaks, self.breaks))
+        edges = np.union1d(edges, np.minimum(radii / self.norm, REACH))
         rays = len(self.directions)
         owner = np.repeat(np.arange(rays), len(edges) - 1)
         return Panels(owner, np.tile(edges[:-1], rays), np.tile(edges[1:], rays), np.empty(0))

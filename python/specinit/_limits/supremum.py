@@ -35,7 +35,7 @@ def supremum(law: Continuous, weights: Callable[[Array], Array], panels: Panels)
     for ray, t in law.tails():
         t = np.append(2 * t[0] - t[1], t)
         far = along(ray, t)
-        if far_supremum(far) > top - 0.5 * abs(top):
+        if far_supremum(far, top) > top - 0.5 * abs(top):
             top = max(top, _peak(partial(along, ray), t, far)[0])
     return top
 
@@ -55,13 +55,14 @@ def _peak(function: Callable[[Array], Array], t: Array, z: Array) -> tuple[float
     return float(top), float(where)
 
 
-def far_supremum(z: Array) -> float:
-    """The highest of values taken at ever rarer y. They must level off."""
+def far_supremum(z: Array, nearby: float = 0.0) -> float:
+    """The highest of values taken at ever rarer y. They must level off, or stay below `nearby`."""
     z = z[z > -np.inf]
     if len(z) == 0:
         return -np.inf
     if z.max() == np.inf or (
-        z[-1] > 0 and z[-1] - z[: -min(20, len(z) // 4 + 1)].max(initial=0) > 1e-6 * z[-1]
+        z[-1] > 0
+        and z[-1] - z[: -min(20, len(z) // 4 + 1)].max(initial=max(nearby, 0)) > 1e-6 * z[-1]
     ):
         raise unbounded("as y grows in size")
     return float(z.max())

@@ -15,6 +15,7 @@ from .._base.typing import Array, Field, Seed
 
 if TYPE_CHECKING:
     from .._limits.laws import Law
+    from .._limits.projection import Projection
 
 
 class Model(ABC):
@@ -29,6 +30,10 @@ class Model(ABC):
     """Whether y takes whole numbers or a few fixed values. `density` is then a probability."""
     support: tuple[float, float] = (-math.inf, math.inf)
     """`density` is called only with y in this range."""
+    atoms: ArrayLike = ()
+    """Values of a continuous y at which `density` is a probability, as where y is censored."""
+    breaks: ArrayLike = ()
+    """Values of u at any feature so narrow that the theory might miss it: under 0.02 * norm."""
 
     def __init_subclass__(cls) -> None:
         # A parent's shortcuts describe the parent's law, not one that replaces it.
@@ -36,9 +41,13 @@ class Model(ABC):
             for shortcut in {"_law", "_fit_norm", "_expectation"} - vars(cls).keys():
                 setattr(cls, shortcut, getattr(Model, shortcut))
 
-    def __init__(self, *, norm: float = 1.0, field: Field = "real") -> None:
+    def __init__(
+        self, *, norm: float = 1.0, field: Field = "real", breaks: ArrayLike | None = None
+    ) -> None:
         check_choice(field, "field", ("real", "complex"))
         self.norm, self.field = as_number(norm, "norm", above=0), field
+        if breaks is not None:
+            self.breaks = tuple(_as_points(breaks, "breaks").tolist())
 
     @abstractmethod
     def draw(self, u: Array, rng: "np.random.Generator") -> Array:
@@ -91,7 +100,6 @@ class Model(ABC):
 
     def _law(self) -> "Law":
         from .._limits.mixtures import from_density
-        from .._limits.projection import Projection
 
         def draw(u: Array) -> Array:
             return self.measure(u, seed=0)
@@ -101,11 +109,14 @@ class Model(ABC):
                 values = as_real(self.density(y, u), "density(y, u)")
             return np.nan_to_num(values, nan=0, posinf=0)
 
-        sample = draw(self.norm * np.linspace(-2, 2, 9).astype(self._dtype))
-        projection = Projection.seen_by(
-            lambda u: sum(density(np.full(u.shape, y), u) for y in sample), self.norm, self.field
-        )
-        return from_density(density, draw, projection, self.discrete, self.support)
+        atoms = _as_points(self.atoms, "atoms")
+        return from_density(density, draw, self._projection(), self.discrete, self.support, atoms)
+
+    def _projection(self) -> "Projection":
+        from .._limits.projection import Projection
+
+        breaks = _as_points(self.breaks, "breaks")
+        return Projection.in_all_directions(self.norm, self.field, breaks)
 
     def _fit_norm(self, y: Array) -> float:
         from .norms import match_moments
@@ -127,6 +138,12 @@ class Model(ABC):
     @property
     def _dtype(self) -> np.dtype[Any]:
         return np.dtype(complex if self.field == "complex" else float)
+
+
+def _as_points(values: ArrayLike, name: str) -> Array:
+    points = as_real(values, name).ravel()
+    check_finite(points, name)
+    return np.unique(points)
 
 
 def check_model(model: Any) -> None:

@@ -1,8 +1,10 @@
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _native
 from .._base.checks import as_number, check_callable, evaluate
@@ -35,13 +37,19 @@ class SingleIndex(Model):
     """y = link(u) + noise * N(0, 1), for a vectorised real `link`."""
 
     def __init__(
-        self, link: Elementwise, noise: float = 0.0, *, norm: float = 1.0, field: Field = "real"
+        self,
+        link: Elementwise,
+        noise: float = 0.0,
+        *,
+        norm: float = 1.0,
+        field: Field = "real",
+        breaks: ArrayLike | None = None,
     ) -> None:
         check_callable(link, "link", "np.abs")
         self._link, self.noise = link, as_number(noise, "noise")
         if self.noise < 0:
             raise ValueError(f"noise is {noise}. Pass a standard deviation, of 0 or more.")
-        super().__init__(norm=norm, field=field)
+        super().__init__(norm=norm, field=field, breaks=breaks)
 
     def link(self, u: Array) -> Array:
         return evaluate(self._link, u, "link(u)")
@@ -57,9 +65,8 @@ class SingleIndex(Model):
 
     def _noiseless_law(self) -> "Deterministic":
         from .._limits.laws import Deterministic
-        from .._limits.projection import Projection
 
-        return Deterministic(self.link, Projection.seen_by(self.link, self.norm, self.field))
+        return Deterministic(self.link, self._projection().seen_by(self.link))
 
     def _law(self) -> "Law":
         from .._limits.mixtures import with_gaussian_noise
@@ -71,19 +78,25 @@ class SingleIndex(Model):
 class PhaseRetrieval(SingleIndex):
     """y = |u|^2 + noise * N(0, 1)"""
 
-    def __init__(self, noise: float = 0.0, *, norm: float = 1.0, field: Field = "real") -> None:
-        super().__init__(intensity, noise, norm=norm, field=field)
+    def __init__(
+        self,
+        noise: float = 0.0,
+        *,
+        norm: float = 1.0,
+        field: Field = "real",
+        breaks: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(intensity, noise, norm=norm, field=field, breaks=breaks)
 
     def link(self, u: Array) -> Array:
         return intensity(u)
 
     def _noiseless_law(self) -> "Deterministic":
         from .._limits.laws import Intensity
-        from .._limits.projection import Projection
 
         if type(self).link is not PhaseRetrieval.link:
             return super()._noiseless_law()
-        return Intensity(intensity, Projection(self.norm, self.field, np.ones(1)))
+        return Intensity(intensity, replace(self._projection(), directions=np.ones(1)))
 
     def _fit_norm(self, y: Array) -> float:
         return _root_mean(y) if type(self).link is PhaseRetrieval.link else super()._fit_norm(y)
@@ -124,11 +137,16 @@ class Binary(Model):
     discrete = True
 
     def __init__(
-        self, probability: Elementwise, *, norm: float = 1.0, field: Field = "real"
+        self,
+        probability: Elementwise,
+        *,
+        norm: float = 1.0,
+        field: Field = "real",
+        breaks: ArrayLike | None = None,
     ) -> None:
         check_callable(probability, "probability", "lambda u: abs(u) > 1")
         self._probability = probability
-        super().__init__(norm=norm, field=field)
+        super().__init__(norm=norm, field=field, breaks=breaks)
 
     def probability(self, u: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -145,16 +163,15 @@ class Binary(Model):
 
     def _law(self) -> "Discrete":
         from .._limits.laws import Discrete
-        from .._limits.mixtures import masses
-        from .._limits.projection import Projection
+        from .._limits.mixtures import probabilities
 
         def density(y: Array, u: Array) -> Array:
             chance = self.probability(u)
             return np.where(y == 1, chance, 1 - chance)
 
-        projection = Projection.seen_by(self.probability, self.norm, self.field)
+        projection = self._projection().seen_by(self.probability)
         y = np.array([0.0, 1.0])
-        return Discrete(y, *masses(density, y, projection, projection.panels()))
+        return Discrete(y, *probabilities(density, y, projection, projection.panels()))
 
     def _fit_norm(self, y: Array) -> float:
         if not np.isin(y, (0, 1)).all():
@@ -172,11 +189,18 @@ class Binary(Model):
 class Logistic(Binary):
     """y = 1 with probability 1 / (1 + exp(-u - bias)), for a real u."""
 
-    def __init__(self, bias: float = 0.0, *, norm: float = 1.0, field: Field = "real") -> None:
+    def __init__(
+        self,
+        bias: float = 0.0,
+        *,
+        norm: float = 1.0,
+        field: Field = "real",
+        breaks: ArrayLike | None = None,
+    ) -> None:
         if field != "real":
             raise ValueError(f"field is {field!r}, but Logistic is real. Use Binary instead.")
         self.bias = as_number(bias, "bias")
-        Model.__init__(self, norm=norm)
+        Model.__init__(self, norm=norm, breaks=breaks)
 
     def probability(self, u: Array) -> Array:
         if u.dtype.kind == "c":

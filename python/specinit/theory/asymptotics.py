@@ -21,6 +21,7 @@ from .._limits.atoms import Atoms, atoms_of
 from .._limits.bulk import bulk_density, mass_at_zero
 from .._limits.equations import MEAN_V, A, B, Equations, expectations
 from ..models.base import Model, check_model
+from ..preprocess import Optimal
 from .assumptions import Assumptions, assumptions_of
 
 
@@ -72,7 +73,8 @@ class Asymptotics:
         check_finite(self._breaks, "breaks")
         self._law = model._law()
         check_elementwise(T, self._law.quantiles(np.linspace(0.02, 0.98, 16)))
-        self._atoms = atoms_of(self._law, T, self._breaks)
+        self._scatter = T._law.scatter if isinstance(T, Optimal) else 0.0
+        self._atoms = atoms_of(self._law, T, self._breaks, scatter=self._scatter)
         if not self._atoms.z.any():
             raise ValueError(
                 f"T(y) is zero for every y that {model!r} produces, so D is zero. "
@@ -177,7 +179,7 @@ class Asymptotics:
     @cached_property
     def _fine_atoms(self) -> Atoms:
         # The density needs lambda near the real axis, where the atoms' spacing would show.
-        return atoms_of(self._law, self.T, self._breaks, fineness=3)
+        return atoms_of(self._law, self.T, self._breaks, fineness=3, scatter=self._scatter)
 
     def _rows_at(self, lam: ArrayLike) -> tuple[Array, Array]:
         points = as_real(lam, "lam")
