@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import specinit as si
 from opponents.low_rank import entries_at
+from opponents.sampling import NumPySampler
 from opponents.spectral import Array
 from specinit import _native, models, preprocess
 from timing import check, race, row, table
@@ -61,7 +62,7 @@ def elementwise(size: int) -> Iterator[Case]:
     ]:
         yield name, partial(T, y), theirs, True
     for model, theirs in [
-        (models.PhaseRetrieval(0.5), lambda: u * u + 0.5 * rng().standard_normal(size)),
+        (models.PhaseRetrieval(0.5), lambda: u * u + 0.5 * NumPySampler()(np.empty(size))),
         (models.Logistic(), lambda: (rng().random(size) < expit(u)).astype(float)),
         (models.Poisson(), lambda: rng().poisson(u * u).astype(float)),
     ]:
@@ -73,12 +74,12 @@ def designs(size: int) -> Iterator[Case]:
     m, x = 6 * n, si.standard_normal(n, seed=0)
 
     def sample() -> Array:
-        rng = np.random.default_rng(0)
-        A, x = rng.standard_normal((m, n)), rng.standard_normal(n)
+        fill = NumPySampler()
+        A, x = fill(np.empty((m, n))), fill(np.empty(n))
         return (A @ (x / np.linalg.norm(x))) ** 2
 
     def lazy_product() -> Array:
-        return np.random.default_rng(0).standard_normal((m, n)) @ x
+        return NumPySampler()(np.empty((m, n))) @ x
 
     model, lazy = models.PhaseRetrieval(), si.GaussianDesign(m, n, seed=0)
     yield "sample", lambda: si.sample(model, n, m, seed=0)[1], sample, False

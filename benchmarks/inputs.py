@@ -18,7 +18,15 @@ from opponents import phase as phase_way
 from opponents import spectral as numpy_way
 from opponents.spectral import Array
 from specinit import preprocess
-from spectral import check_top, exact_matrix, race_estimate, tolerance, weighted
+from spectral import (
+    accumulate,
+    check_top,
+    eigen_opponents,
+    exact_matrix,
+    stream_opponents,
+    tolerance,
+    weighted,
+)
 from timing import Timing, check, race, row, table
 
 # The rows of A, and the shape of the matrix that matrix_sensing reads its columns as.
@@ -79,12 +87,9 @@ def forms(m: int, shape: tuple[int, int], folder: str) -> Iterator[tuple[str, Fo
         yield "HDF5", Form(stored, lambda: stored[:], shape)
 
 
-def ways_to_form(A: Any) -> list[Any]:
-    return [numpy_way.plain_matrix] + [numpy_way.symmetric_matrix] * isinstance(A, np.ndarray)
-
-
 def data_matrix(form: Form) -> dict[str, Timing]:
-    calls = {way.__name__: weighted(way, form.load, form.y, T) for way in ways_to_form(form.load())}
+    ways = numpy_way.ways_to_form(form.load())
+    calls = {way.__name__: weighted(way, form.load, form.y, T) for way in ways}
     times = race({"ours": partial(si.data_matrix, form.given, form.y, T), **calls}, rounds=1)
     check(np.abs(times["ours"].answer - form.D).max() < tolerance(form.dense) / 10, "D")
     return times
@@ -93,29 +98,16 @@ def data_matrix(form: Form) -> dict[str, Timing]:
 def accumulator(form: Form) -> dict[str, Timing] | None:
     if isinstance(form.given, LinearOperator):
         return None
-    (m, n), dtype, y = form.dense.shape, form.dense.dtype, form.y
-    batches = [(form.given[i : i + BATCH], y[i : i + BATCH]) for i in range(0, m, BATCH)]
-
-    def ours() -> Array:
-        total = si.Accumulator(n, T, dtype=dtype)
-        for batch in batches:
-            total.update(*batch)
-        return total.matrix()
-
-    def loop(way: Any) -> Array:
-        total = np.zeros((n, n), dtype)
-        for A, y in batches:
-            total += way(A.astype(dtype, copy=False), T(y).astype(y.dtype) * (len(y) / m))
-        return total
-
-    calls = {way.__name__: partial(loop, way) for way in ways_to_form(form.load())}
-    times = race({"ours": ours, **calls}, rounds=1)
+    rows = [slice(first, first + BATCH) for first in range(0, len(form.y), BATCH)]
+    stream = [(form.given[some], form.y[some]) for some in rows], T, form.dense.dtype
+    times = race({"ours": partial(accumulate, *stream), **stream_opponents(*stream)}, rounds=1)
     check(np.abs(times["ours"].answer - form.D).max() < tolerance(form.dense) / 10, "streamed D")
     return times
 
 
 def estimate(form: Form) -> dict[str, Timing]:
-    times = race_estimate(form.load, form.y, T, form.given, usual=False, rounds=1)
+    ours = partial(si.estimate, form.given, form.y, T)
+    times = race({"ours": ours, **eigen_opponents(form.load, form.y, T)}, rounds=1)
     check_top(form.D, times["ours"].answer.vector, tolerance(form.dense))
     return times
 
@@ -123,8 +115,8 @@ def estimate(form: Form) -> dict[str, Timing]:
 def whitened(form: Form) -> dict[str, Timing]:
     calls = {
         "ours": partial(si.estimate, form.given, form.y, T, whiten=True),
-        "numpy": weighted(partial(numpy_way.whitened_eigh, in_scipy=False), form.load, form.y, T),
-        "scipy": weighted(partial(numpy_way.whitened_eigh, in_scipy=True), form.load, form.y, T),
+        "numpy": weighted(numpy_way.whitened_lanczos, form.load, form.y, T, tolerance(form.dense)),
+        "scipy": weighted(numpy_way.whitened_eigh, form.load, form.y, T),
     }
     times = race(calls, rounds=1)
     check(si.squared_cosine(times["ours"].answer.vector, times["numpy"].answer) > 0.9999, "top")
@@ -153,9 +145,8 @@ def matrix_sensing(form: Form) -> dict[str, Timing] | None:
 
     def steps() -> Iterator[tuple[Array, Array]]:
         A = form.load()
-        A = A.toarray() if sparse.issparse(A) else A
         A = A @ np.eye(M.size) if isinstance(A, LinearOperator) else A
-        return sensing_way.sensing_gauss_newton(A.reshape(-1, *form.shape), y, 3)
+        return sensing_way.sensing_gauss_newton(A, form.shape, y, 3)
 
     calls = {
         "ours": partial(si.matrix_sensing, form.given, y, 3, shape=form.shape),

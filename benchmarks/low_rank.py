@@ -1,5 +1,6 @@
 """Matrix completion and matrix sensing, always with their defaults."""
 
+import bisect
 import itertools
 import warnings
 from collections.abc import Callable, Iterator
@@ -103,9 +104,8 @@ def tuned_cmfrec(problem: CompletionProblem, rank: int) -> Callable[[], Any]:
         ).fit(entries)
         return model.A_, model.B_
 
-    return partial(
-        fit, next(sweeps for sweeps in range(14, 100) if problem.error(*fit(sweeps)) < 1e-6)
-    )
+    sweeps = bisect.bisect(range(64), False, lo=1, key=lambda n: problem.error(*fit(n)) < 1e-6)
+    return partial(fit, sweeps)
 
 
 def completion() -> None:
@@ -150,6 +150,26 @@ si.matrix_completion(np.ones((3, 3)), 1)
             f"{seconds / entries * 1e9:.0f} ns",
             f"{rise * 2**20 / entries:.0f} bytes",
         )
+
+
+def high_rank() -> None:
+    table("matrix_completion to 1e-6 at a high rank", "Problem", "specinit", "Hard-impute in NumPy")
+    rng = np.random.default_rng(7)
+    U, V = truth(600, 100, 1, rng)
+    M = U @ V.T
+    observed = np.where(rng.random(M.shape) < 0.7, M, np.nan)
+    opponent = with_fewest_steps(
+        partial(numpy_way.hard_impute, observed, 100), lambda U, V: si.distance(U @ V.T, M)
+    )
+    ours, theirs = race(
+        {"ours": partial(si.matrix_completion, observed, 100), "numpy": opponent}
+    ).values()
+    check(si.distance(ours.answer.to_dense(), M) < 1e-6, "completion")
+    row(
+        "600 x 600, rank 100, 70% observed",
+        duration(ours.seconds),
+        versus(theirs.seconds, ours.seconds),
+    )
 
 
 def sparsest() -> None:
@@ -230,7 +250,7 @@ def sensing() -> None:
     for oversampling in (1.5, 3):
         A, y, M = sensing_problem(100, 3, oversampling, seed=7)
         opponent = with_fewest_steps(
-            partial(numpy_way.sensing_gauss_newton, A, y, 3),
+            partial(numpy_way.sensing_gauss_newton, A.reshape(len(A), -1), M.shape, y, 3),
             lambda U, V, M=M: si.distance(U @ V.T, M),
         )
         ours, theirs = race(

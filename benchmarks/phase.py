@@ -31,7 +31,6 @@ def phase() -> None:
         "Problem",
         "specinit",
         "NumPy L-BFGS",
-        "solvephase",
         "solvephase, best method",
     )
     A, y, x = si.sample(PhaseRetrieval(field="complex"), 1000, 6000, seed=5)
@@ -69,7 +68,7 @@ def phase() -> None:
         row(
             label,
             duration(ours),
-            *(versus(seconds, ours) for seconds in (numpy, peer[0], min(peer))),
+            *(versus(seconds, ours) for seconds in (numpy, min(peer))),
         )
 
     table(

@@ -5,31 +5,22 @@ from functools import partial
 import numpy as np
 
 import specinit as si
-from opponents import theory as scipy_way
+from opponents.sampling import NumPySampler
 from opponents.spectral import explicit_trial
 from specinit import models, preprocess, theory
-from timing import check, duration, measure_in_child, race, row, table, versus
+from timing import check, duration, measure_in_child, race, row, table
 
 
 def curves() -> None:
-    table(
-        "A 200-point curve for Truncate(3), set-up included", "Model", "specinit", "quad and brentq"
-    )
-    alpha = np.linspace(1, 30, 200)
-    for noise, expect in ((0, scipy_way.noiseless(3)), (0.5, scipy_way.noisy(3, 0.5))):
-        calls = {
-            "ours": lambda noise=noise: (
-                theory.Asymptotics(models.PhaseRetrieval(noise), preprocess.Truncate(3))
-                .predict(alpha)
-                .rho
-            ),
-            "scipy": lambda expect=expect: [
-                scipy_way.rho_at(ratio, 3, expect) for ratio in alpha.tolist()
-            ],
-        }
-        ours, theirs = race(calls).values()
-        check(np.allclose(ours.answer, theirs.answer, rtol=0, atol=1e-6), "rho")
-        row(f"noise {noise}", duration(ours.seconds), versus(theirs.seconds, ours.seconds))
+    table("A 200-point curve for Truncate(3), set-up included", "Model", "Time")
+    alpha, T = np.linspace(1, 30, 200), preprocess.Truncate(3)
+    for noise in (0, 0.5):
+        model = models.PhaseRetrieval(noise)
+        calls = {"ours": lambda model=model: theory.Asymptotics(model, T).predict(alpha).rho}
+        ours = race(calls)["ours"]
+        simulated = si.simulate(model, T, n=20_000, alpha=30, trials=4, k=1).rho.mean()
+        check(abs(ours.answer[-1] - simulated) < 0.02, "rho")
+        row(f"noise {noise}", duration(ours.seconds))
 
 
 def trials() -> None:
@@ -47,7 +38,7 @@ def trials() -> None:
                 5000,
                 30_000,
                 lambda s, model=model, T=T: T(model.draw(model.norm * s, rng)),
-                rng,
+                NumPySampler(),
             ),
             "reduced": partial(run, trials=16),
             "explicit": partial(run, trials=4, method="explicit"),

@@ -1,10 +1,12 @@
 """Memory, and work that is spread over a cluster."""
 
+import dask
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
 
 import specinit as si
+from opponents.spectral import syrk_matrix
 from specinit import models, preprocess
 from timing import check, duration, measure_in_child, race, row, table, versus
 
@@ -37,7 +39,11 @@ def memory() -> None:
 
 def cluster() -> None:
     table(
-        "data_matrix on two Dask workers", "Problem", "specinit", "Over a local call", "dask.array"
+        "data_matrix on two Dask workers",
+        "Problem",
+        "specinit",
+        "Over a local call",
+        "syrk on each block",
     )
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     # Workers get their data by making it, as they would by reading it.
@@ -55,8 +61,10 @@ def cluster() -> None:
             def by_dask(
                 remote: da.Array = remote, y: np.ndarray = y, T: preprocess.Truncate = T
             ) -> np.ndarray:
-                z = da.from_array(T(y) / len(y), remote.chunks[:1], name=False)
-                return (remote.T @ (z[:, None] * remote)).compute()
+                sizes, form = remote.chunks[0], dask.delayed(syrk_matrix)
+                weights = np.split(T(y) * np.repeat(sizes, sizes) / len(y), np.cumsum(sizes)[:-1])
+                parts = map(form, remote.to_delayed().ravel(), weights)
+                return dask.delayed(sum)(list(parts)).compute()
 
             calls = {
                 "ours": lambda remote=remote, y=y, T=T: si.data_matrix(remote, y, T),

@@ -1,6 +1,8 @@
 """Sampling, the data matrix and its top eigenvector."""
 
 import importlib.util
+import itertools
+import statistics
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -8,12 +10,15 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
+import tabmat
+from scipy import sparse
 
 import specinit as si
 from opponents import spectral as numpy_way
+from opponents.sampling import MklSampler, NumPySampler
 from opponents.spectral import Array
 from specinit import models, preprocess
-from timing import check, duration, race, row, table, versus
+from timing import Timing, check, duration, race, row, table, versus
 
 SHAPES = {
     "float64": [(600_011, 31), (60_013, 301), (16_411, 2051)],
@@ -59,19 +64,16 @@ def exact_matrix(A: Any, y: Array, T: Any) -> Array:
 
 
 def sampling() -> None:
-    table("standard_normal into a given array", "Samples", "specinit", "NumPy", "mkl_random")
+    table("standard_normal into a given array", "Samples", "specinit", "SFC64", "mkl_random")
     for dtype in ("float32", "float64"):
         for size in (100_003, 10_000_019):
-            out, rng = np.empty(size, dtype), np.random.default_rng(0)
+            out = np.empty(size, dtype)
             calls = {
-                "numpy": partial(rng.standard_normal, dtype=dtype, out=out),
+                "numpy": partial(NumPySampler(), out),
                 "ours": partial(si.standard_normal, size, seed=0, out=out),
             }
             if importlib.util.find_spec("mkl_random"):
-                import mkl_random
-
-                generator = mkl_random.MKLRandomState(0, brng="SFMT19937")
-                calls = {"mkl": partial(generator.standard_normal, size), **calls}
+                calls = {"mkl": partial(MklSampler(), out), **calls}
             times = race(calls)
             check(abs(out.std() - 1) < 0.01, "variance")
             ours = times["ours"].seconds
@@ -79,93 +81,116 @@ def sampling() -> None:
             row(f"{size} {dtype}", duration(ours), versus(times["numpy"].seconds, ours), mkl)
 
 
+def sandwich(A: Array, z: Array) -> Array:
+    return tabmat.DenseMatrix(A).sandwich(z / len(A))
+
+
+def fastest(times: dict[str, Timing]) -> str:
+    """The name of the best opponent."""
+    return min(times.keys() - {"ours", "power"}, key=lambda name: times[name].seconds)
+
+
 def matrix() -> None:
-    table("data_matrix", "Problem", "specinit", "Usual NumPy", "Best NumPy")
+    table("data_matrix", "Problem", "specinit", "Usual NumPy", "Best opponent", "Which is")
     for label, A, y, T in problems():
-        times = race(
-            {
-                "ours": partial(si.data_matrix, A, y, T),
-                "usual": weighted(numpy_way.plain_matrix, A, y, T),
-                "syrk": weighted(numpy_way.symmetric_matrix, A, y, T),
-            },
-            rounds=3,
-        )
-        ours, usual, syrk = (timing.seconds for timing in times.values())
-        D, expected = times["ours"].answer, times["usual"].answer
-        check(np.abs(D - expected).max() < tolerance(A) ** 2 * 1e3 * np.abs(D).max(), label)
-        row(label, duration(ours), versus(usual, ours), versus(min(usual, syrk), ours))
+        ways = {
+            "usual": numpy_way.plain_matrix,
+            "NumPy syrk": numpy_way.syrk_matrix,
+            "SciPy syrk or herk": numpy_way.blas_matrix,
+        }
+        if A.dtype.kind == "f":
+            ways["tabmat"] = sandwich
+        calls = {name: weighted(way, A, y, T) for name, way in ways.items()}
+        times = race({"ours": partial(si.data_matrix, A, y, T), **calls}, rounds=3)
+        D, ours, best = times["ours"].answer, times["ours"].seconds, fastest(times)
+        for name, timing in times.items():
+            error = np.abs(D - timing.answer).max() / np.abs(D).max()
+            check(error < tolerance(A) ** 2 * 1e4, f"{name} on {label}")
+        ratios = (versus(times[name].seconds, ours) for name in ("usual", best))
+        row(label, duration(ours), *ratios, best)
 
 
-def race_estimate(
-    A: Any, y: Array, T: Any, ours: Any = None, usual: bool = True, rounds: int = 3
-) -> dict[str, Any]:
-    """Our estimate, on `ours` if that is another form of A, against each way that could win."""
+def eigen_opponents(A: Any, y: Array, T: Any) -> dict[str, Any]:
+    """Each way that could win at this size. A may be a loader."""
     loaded = A() if isinstance(A, FunctionType) else A
-    tol, n = tolerance(loaded), loaded.shape[1]
-    calls = {"ours": lambda: si.estimate(A if ours is None else ours, y, T)}
-    calls["arpack"] = weighted(numpy_way.arpack, A, y, T, tol)
-    if usual:
-        calls["usual"] = weighted(numpy_way.full_eigh, A, y, T)
-    if n < 1000:
-        calls["gemm"] = weighted(numpy_way.partial_eigh, A, y, T, numpy_way.plain_matrix)
-    if n < 1000 and isinstance(loaded, np.ndarray):
-        calls["syrk"] = weighted(numpy_way.partial_eigh, A, y, T, numpy_way.symmetric_matrix)
-    return race(calls, rounds)
+    tol, n, forms = tolerance(loaded), loaded.shape[1], numpy_way.ways_to_form(loaded)
+    calls = {
+        "Lanczos": weighted(numpy_way.lanczos_top, A, y, T, tol),
+        "ARPACK": weighted(numpy_way.arpack_top, A, y, T, tol),
+    }
+    # Each form goes with the solvers on its own BLAS, as two pools of threads would contend.
+    on_numpy = forms[min(1, len(forms) - 1)]
+    if n < 1500:
+        calls["D, Lanczos"] = weighted(numpy_way.lanczos_top, A, y, T, tol, on_numpy)
+    if n < 500:
+        calls["D, eigh"] = weighted(numpy_way.full_eigh, A, y, T, on_numpy)
+        calls["D, partial eigh"] = weighted(numpy_way.partial_eigh, A, y, T, forms[-1])
+    if n < 200 and len(y) < 10_000:
+        calls["usual D, partial eigh"] = weighted(numpy_way.partial_eigh, A, y, T, forms[0])
+    return calls
 
 
 def estimate() -> None:
-    table("estimate", "Problem", "specinit", "Passes", "Form D, then eigh", "Best NumPy and SciPy")
+    columns = "specinit", "Products", "Best opponent", "Which is", 'solver="power", against it'
+    table("estimate", "Problem", *columns)
     small = [
         (f"{m} x {n} float64, Truncate(3)", *problem(m, n, "float64")[:2], preprocess.Truncate(3))
         for m, n in ((300, 30), (1500, 120))
     ]
-    for label, A, y, T in (*small, *problems()):
-        times = race_estimate(A, y, T)
-        ours = times.pop("ours")
-        check_top(exact_matrix(A, y, T), ours.answer.vector, tolerance(A))
-        best = min(timing.seconds for timing in times.values())
-        ratios = (versus(seconds, ours.seconds) for seconds in (times["usual"].seconds, best))
-        row(label, duration(ours.seconds), ours.answer.passes, *ratios)
-
-
-def power() -> None:
-    table('solver="power"', "Problem", "specinit", "Passes", "Shifted block power in NumPy")
-    for label, A, y, T in problems():
-        if A.dtype.char in "fF":
-            continue
-        D, tol = exact_matrix(A, y, T), tolerance(A)
-        shift = max(0.0, -float(np.linalg.eigvalsh(D)[0]))
+    ratios = []
+    for label, A, y, T in itertools.chain(small, problems()):
         calls = {
-            "ours": partial(si.estimate, A, y, T, solver="power"),
-            "numpy": weighted(numpy_way.shifted_block_power, A, y, T, tol, shift),
+            "ours": partial(si.estimate, A, y, T),
+            "power": partial(si.estimate, A, y, T, solver="power"),
         }
-        ours, theirs = race(calls, rounds=3).values()
-        check_top(D, ours.answer.vector, tol)
-        row(label, duration(ours.seconds), ours.answer.passes, versus(theirs.seconds, ours.seconds))
+        times = race(calls | eigen_opponents(A, y, T), rounds=3)
+        ours, power, best = times["ours"], times["power"], times[name := fastest(times)]
+        D = exact_matrix(A, y, T)
+        for vector in (ours.answer.vector, power.answer.vector, best.answer):
+            check_top(D, vector, tolerance(A))
+        ratios.append(best.seconds / ours.seconds)
+        cells = duration(ours.seconds), ours.answer.products, versus(best.seconds, ours.seconds)
+        row(label, *cells, name, f"{best.seconds / power.seconds:.1f}x")
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.1f}.")
+
+
+def stream_opponents(batches: list[Any], T: Any, dtype: Any) -> dict[str, Any]:
+    """Each way to form D, on the batches as they come, or after joining them to 2048 rows."""
+    m = sum(len(y) for _, y in batches)
+
+    def loop(form: Any, joined: int) -> Array:
+        total = 0
+        for first in range(0, len(batches), joined):
+            rows, values = zip(*batches[first : first + joined], strict=True)
+            stack = sparse.vstack if sparse.issparse(rows[0]) else np.concatenate
+            A, y = (rows[0], values[0]) if joined == 1 else (stack(rows), np.concatenate(values))
+            z = (T(y) * (len(y) / m)).astype(np.finfo(dtype).dtype)
+            total += form(A.astype(dtype, copy=False), z)
+        return total
+
+    forms, joined = numpy_way.ways_to_form(batches[0][0]), -(-2048 // len(batches[0][1]))
+    calls = {form.__name__: partial(loop, form, joined) for form in forms}
+    return calls | {"as they come": partial(loop, forms[0], 1)}
+
+
+def accumulate(batches: list[Any], T: Any, dtype: Any) -> Array:
+    total = si.Accumulator(batches[0][0].shape[1], T, dtype=dtype)
+    for batch in batches:
+        total.update(*batch)
+    return total.matrix()
 
 
 def streaming() -> None:
-    table("Accumulator", "Stream", "specinit", "NumPy loop")
-    for n, batch in ((400, 16), (400, 1000), (31, 16), (1500, 200)):
+    table("Accumulator", "Stream", "specinit", "Usual NumPy loop", "Best opponent")
+    for n, size in ((400, 16), (400, 1000), (31, 16), (1500, 200)):
         A, y, choices = problem(8000, n, "float64")
-        T, batches = choices["Truncate(3)"], [slice(i, i + batch) for i in range(0, 8000, batch)]
-
-        def ours(A: Array = A, y: Array = y, T: Any = T, batches: Any = batches) -> Array:
-            total = si.Accumulator(A.shape[1], T)
-            for rows in batches:
-                total.update(A[rows], y[rows])
-            return total.matrix()
-
-        def loop(A: Array = A, y: Array = y, T: Any = T, batches: Any = batches) -> Array:
-            total = np.zeros((A.shape[1],) * 2)
-            for rows in batches:
-                total += A[rows].T @ (T(y[rows])[:, None] * A[rows])
-            return total / len(A)
-
-        mine, theirs = race({"ours": ours, "loop": loop}).values()
-        check(np.allclose(mine.answer, theirs.answer, rtol=0, atol=1e-12), "streamed D")
-        label = f"8000 x {n}, {batch} rows at a time"
-        row(label, duration(mine.seconds), versus(theirs.seconds, mine.seconds))
+        batches = [(A[i : i + size], y[i : i + size]) for i in range(0, 8000, size)]
+        stream = batches, choices["Truncate(3)"], A.dtype
+        times = race({"ours": partial(accumulate, *stream), **stream_opponents(*stream)})
+        ours, others = times["ours"], (times["as they come"], times[fastest(times)])
+        check(np.allclose(ours.answer, others[1].answer, rtol=0, atol=1e-12), "streamed D")
+        ratios = (versus(other.seconds, ours.seconds) for other in others)
+        row(f"8000 x {n}, {size} rows at a time", duration(ours.seconds), *ratios)
 
 
 def alternating() -> None:

@@ -1,11 +1,11 @@
 """The fastest completion and the most frugal sensing known in NumPy. Each yields its factors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 from scipy.sparse.linalg import svds
 
 Array = NDArray[Any]
@@ -63,10 +63,40 @@ def annealed_als(observed: csr_array, rank: int) -> Iterator[tuple[Array, Array]
         yield U, V
 
 
-def sensing_gauss_newton(A: Array, y: Array, rank: int) -> Iterator[tuple[Array, Array]]:
+def hard_impute(observed: Array, rank: int) -> Iterator[tuple[Array, Array]]:
+    """Fills the NaNs from the last fit, and takes one step of subspace iteration on the result."""
+    seen = ~np.isnan(observed)
+    known, step = np.nan_to_num(observed), seen / seen.mean()
+    V = np.random.default_rng(0).standard_normal((observed.shape[1], rank))
+    filled = known
+    while True:
+        U = np.linalg.qr(filled @ V)[0]
+        V = filled.T @ U
+        yield U, V
+        filled = U @ V.T
+        filled += step * (known - filled)
+
+
+def jacobian_of(flat: Any, shape: tuple[int, int]) -> Callable[[Array, Array], Array]:
+    """From U and V to the rows [A_i V, A_i^T U]. A sparse A stays sparse."""
+    m, (n1, n2) = flat.shape[0], shape
+    if issparse(flat):
+        entries = flat.tocoo()
+        rows, columns = np.divmod(entries.col, n2)
+        by_rows = csr_array((entries.data, (entries.row * n1 + rows, columns)), (m * n1, n2))
+        by_columns = csr_array((entries.data, (entries.row * n2 + columns, rows)), (m * n2, n1))
+        return lambda U, V: np.c_[(by_rows @ V).reshape(m, -1), (by_columns @ U).reshape(m, -1)]
+    stack = np.ascontiguousarray(flat).reshape(m, n1, n2)
+    return lambda U, V: np.c_[
+        (stack.reshape(-1, n2) @ V).reshape(m, -1), (U.T @ stack).transpose(0, 2, 1).reshape(m, -1)
+    ]
+
+
+def sensing_gauss_newton(
+    flat: Any, shape: tuple[int, int], y: Array, rank: int
+) -> Iterator[tuple[Array, Array]]:
     """Gauss-Newton with the Jacobian formed, and a ridge that vanishes with the residual."""
-    m, n1, n2 = A.shape
-    flat = A.reshape(m, -1)
+    (n1, n2), jacobian_at = shape, jacobian_of(flat, shape)
     left, values, right = np.linalg.svd((y @ flat).reshape(n1, n2), full_matrices=False)
     U, V = left[:, :rank] * values[:rank], right[:rank].T
     fitted = flat @ (U @ V.T).ravel()
@@ -75,7 +105,7 @@ def sensing_gauss_newton(A: Array, y: Array, rank: int) -> Iterator[tuple[Array,
     while True:
         U, V = rebalance(U, V)
         Z = np.r_[U, V]
-        jacobian = np.concatenate([A @ V, (U.T @ A).transpose(0, 2, 1)], axis=1).reshape(m, -1)
+        jacobian = jacobian_at(U, V)
         errors = y - jacobian @ Z.ravel() / 2
         level = 0.2 * np.linalg.norm((errors @ flat).reshape(n1, n2), 2)
         ridge = max(min(0.7 * ridge, level), 1e-13 * values[0])
