@@ -252,7 +252,7 @@ class Accumulator:
             return None
         dtype = self.dtype
         if type(A) is not np.ndarray or A.dtype is not dtype:
-            A = as_numeric(A, "A") if is_sparse(A) else A
+            A = as_numeric(A, "A") if is_sparse(A) or isinstance(A, np.ndarray) else A
             if type(A) is not np.ndarray or not np.can_cast(A.dtype, dtype, "same_kind"):
                 return None
             dtype = dtype if np.can_cast(A.dtype, dtype) else in_double(dtype)
