@@ -90,8 +90,11 @@ SINE = np.pi * TURNS + (-1.0) ** TURNS * np.pi * (GRID - 0.5)
         (lambda u: u % 4, 1, 4 * (GRID + TURNS)),
         (lambda u: (u + 0.3) % 1.7, 0.9, 1.7 * (GRID + TURNS) - 0.3),
         (lambda u: np.arctan(np.tan(u)), 1, np.pi * (GRID - 0.5 + TURNS)),
+        (np.tan, 1, np.pi * (GRID - 0.5 + TURNS)),
         (np.sin, 1.6, SINE),
         (np.sin, 2.2, SINE),
+        (lambda u: 1 / np.sin(u), 1, SINE),
+        (lambda u: np.cbrt(np.sin(u)), 1, SINE),
         (lambda u: 1e4 + np.sin(u), 1.6, SINE),
         (lambda u: np.arcsin(np.sin(u)), 1.3, SINE),
         (lambda u: np.abs(np.cos(u)), 1.1, np.pi * (GRID + TURNS)),
@@ -103,10 +106,39 @@ def test_links_that_jump_or_repeat(link, norm, preimages):
 
 
 @pytest.mark.parametrize(
-    ("link", "norm"), [(np.tanh, 2), (np.exp, 2), (lambda u: u + np.sign(u), 1), (np.cbrt, 1)]
+    ("link", "norm"),
+    [
+        (np.tanh, 2),
+        (np.exp, 2),
+        (lambda u: u + np.sign(u), 1),
+        (np.cbrt, 1),
+        (lambda u: np.tanh(2 * u) - 1, 1),
+        (lambda u: u / (1.1 + u), 1),
+    ],
 )
 def test_a_link_that_can_be_inverted_loses_nothing(link, norm):
     assert theory.weak_threshold(SingleIndex(link, norm=norm)) == pytest.approx(0.5, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        lambda u: u * u / 2 * np.sqrt(abs(u - 0.423)) - 0.87 * np.round(u),
+        lambda u: np.exp(-u * u * np.where(u > 0.3, 1, 4)),
+        lambda u: np.sin(u) ** 2 * np.exp(-u * u) + 0.1 * (u > 0.37),
+        lambda u: np.tanh(2.4 * u) - 0.33 * (u > -0.41),
+        lambda u: np.round(u) + 1e-4 * (u > 0.3),
+        lambda u: u**8,
+    ],
+)
+def test_links_with_cusps_jumps_and_flat_stretches_together(link):
+    """The best T has E T (v - 1) / (1 - T) = E (T / (1 - T))^2 = 1 / threshold."""
+    s = stats.norm.ppf((np.arange(10**6) + 0.5) / 10**6)
+    model = SingleIndex(link)
+    excess = 1 / (1 - preprocess.optimal(model, floor=1e9)(link(s))) - 1
+    information = 1 / theory.weak_threshold(model)
+    assert np.mean(excess * (s * s - 1)) == pytest.approx(information, rel=1e-3)
+    assert np.mean(excess**2) == pytest.approx(information, rel=1e-3)
 
 
 def test_a_bounded_link_may_peak_again_far_out():

@@ -29,6 +29,10 @@ class Law(ABC):
     def outline(self) -> tuple[Array, Array]:
         """Values of y and their rough probabilities."""
 
+    def kinks(self) -> Array:
+        """Values of y at which `mean_square` may change too abruptly for quadrature to notice."""
+        return np.empty(0)
+
     def quantiles(self, levels: Array) -> Array:
         y, p = self.outline()
         order = np.argsort(y)
@@ -105,7 +109,7 @@ class Deterministic(Continuous):
         return [(ray, REACH * FAR) for ray in range(len(self.projection.directions))]
 
     def panels(self, breaks: Array) -> Panels:
-        if len(breaks) == 0 or self._flats.p.sum() > 1 - 1e-9:
+        if len(breaks) == 0 or self._is_stepwise:
             return self.projection.panels()
         radii = self._inverse(breaks).t
         return self.projection.panels(self.projection.norm * radii)
@@ -121,7 +125,8 @@ class Deterministic(Continuous):
             y, p, q = values
             return np.array([y * (p + q), p + q])
 
-        return refine(self.projection.panels(), evaluate, tests)
+        with np.errstate(all="ignore"):  # a node may fall on a pole
+            return refine(self.projection.panels(), evaluate, tests)
 
     @cached_property
     def _flats(self) -> Discrete:
@@ -137,8 +142,15 @@ class Deterministic(Continuous):
     def _inverse(self) -> Inverse:
         return Inverse(self.measure, self.projection.panels())
 
+    @property
+    def _is_stepwise(self) -> bool:
+        return self._flats.p.sum() > 1 - 1e-9 or len(self._inverse.critical_levels) == 0
+
+    def kinks(self) -> Array:
+        return np.empty(0) if self._is_stepwise else self._inverse.critical_levels
+
     def mean_square(self, y: Array) -> Array:
-        if self._flats.p.sum() > 1 - 1e-9:
+        if self._is_stepwise:
             return self._flats.mean_square(y)
         if len(self.projection.directions) > 2:
             raise ValueError(
@@ -158,6 +170,9 @@ class Intensity(Deterministic):
     """y = |u|^2, where y gives v exactly."""
 
     scatter = 0.0
+
+    def kinks(self) -> Array:
+        return np.empty(0)
 
     def mean_square(self, y: Array) -> Array:
         return np.maximum(y, 0) / self.projection.norm**2

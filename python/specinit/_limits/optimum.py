@@ -20,7 +20,7 @@ def best_weights(law: Law, y: Array, floor: float = 1e150) -> Array:
 
 
 def best_atoms(law: Law) -> Atoms:
-    return atoms_of(law, partial(best_weights, law), scatter=law.scatter)
+    return atoms_of(law, partial(best_weights, law), law.kinks(), scatter=law.scatter)
 
 
 def lowest_threshold(atoms: Atoms) -> float:

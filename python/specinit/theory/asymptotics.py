@@ -73,7 +73,9 @@ class Asymptotics:
         check_finite(self._breaks, "breaks")
         self._law = model._law()
         check_elementwise(T, self._law.quantiles(np.linspace(0.02, 0.98, 16)))
-        self._scatter = T._law.scatter if isinstance(T, Optimal) else 0.0
+        self._scatter = 0.0
+        if isinstance(T, Optimal):
+            self._breaks, self._scatter = np.append(self._breaks, T._law.kinks()), T._law.scatter
         self._atoms = atoms_of(self._law, T, self._breaks, scatter=self._scatter)
         if not self._atoms.z.any():
             raise ValueError(
