@@ -145,6 +145,13 @@ def test_means_beyond_double_precision_are_named():
         assert si.estimate(A + 1e9, y, OPTIMAL).tied
 
 
+@pytest.mark.parametrize("unit", [1e-161, 1e-170])
+def test_a_D_that_underflows_double_precision_is_named(unit):
+    A, y = problem(30, 300)
+    with pytest.warns(si.AmbiguityWarning, match="rescale"):
+        assert si.estimate(A * unit, y, preprocess.Clip(3)).tied
+
+
 def test_power_iteration_admits_a_spectrum_too_wide_for_it():
     A, y = problem(40, 400)
     with pytest.warns(si.ConvergenceWarning, match="far larger than these eigenvalues"):
@@ -176,7 +183,7 @@ def test_a_near_miss_in_single_precision_is_not_solved_again():
 
 def test_no_passes_left_for_double_precision():
     A, y = problem(20, 3000, "float32")
-    with pytest.warns(si.ConvergenceWarning):
+    with pytest.warns(si.ConvergenceWarning, match="no pass for double"):
         found = si.estimate(A + np.float32(1e4), y, OPTIMAL, max_passes=1)
     assert (found.converged, found.passes) == (False, 1)
 

@@ -172,7 +172,8 @@ class EigenSolver:
 
         n, count = self.n, min(self.n, max(2, self.k))
         scale = float(np.abs(matrix).max()) or 1.0
-        lengths = np.linalg.norm(matrix / scale, axis=1)
+        matrix = (matrix.view(float) / scale).view(matrix.dtype)
+        lengths = np.linalg.norm(matrix, axis=1)
         order = np.argsort(-lengths, kind="stable")
         solve = get_lapack_funcs("heevr" if matrix.dtype.kind == "c" else "syevr", (matrix,))
         ordered = matrix[np.ix_(order, order)]
@@ -183,11 +184,13 @@ class EigenSolver:
             values, columns = (part[..., -count:] for part in np.linalg.eigh(ordered))
         values, vectors = values[:count][::-1], np.empty((count, n), matrix.dtype)
         vectors[:, order] = columns.T[::-1]
-        misses = (vectors @ matrix.T - values[:, None] * vectors) / scale
+        misses = vectors @ matrix.T - values[:, None] * vectors
         residuals = scale * np.linalg.norm(misses, axis=1)
         # Each column's rounding error is in proportion to its length.
         share = float(np.max(np.abs(vectors[:2]) ** 2 @ lengths) / (lengths.max() or 1))
         rounding = max(first.rounding * share, residuals[:2].max())
         norm = max(first.norm, scale * lengths.max())
-        found = Eigenpairs(values, vectors, residuals, norm, first.products + 1, converged=True)
+        found = Eigenpairs(
+            scale * values, vectors, residuals, norm, first.products + 1, converged=True
+        )
         return replace(found, rounding=rounding, by_lapack=True)

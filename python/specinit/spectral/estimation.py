@@ -38,7 +38,8 @@ def estimate(
         k: How many eigenpairs to find.
         solver: "lanczos" and "power" never form D. "auto" forms it where that is faster.
         tol: The bound on |D v - lambda v| / |lambda|: 1e-6 in double precision, 1e-4 in single.
-        max_passes: The most passes over A or a copy of it, besides those of `whiten`.
+        max_passes: The most passes over A or a copy of it, in both precisions together. Those of
+            `whiten` do not count.
         whiten: Solve D v = lambda (A^H A / m) v, for correlated columns. This reads A once more.
         seed: For the start vectors.
         progress: Force the bar for passes over streamed input on or off.
@@ -58,7 +59,10 @@ def estimate(
     found.products = problem.products
     # With no positive weight, the null space that too few rows leave is the top eigenspace.
     known_tie = problem.active + 1 < n and weights.max() <= 0
-    return report(found, eigen, problem.reads, known_tie)
+    advice = None
+    if is_single(eigen.precision) and not eigen.tolerates(found.rounding, found):
+        advice = "Single precision cannot deliver it, and max_passes leaves no pass for double."
+    return report(found, eigen, problem.reads, known_tie, advice)
 
 
 def _in_single(problem: Eigenproblem, design: Design) -> Eigenpairs | None:

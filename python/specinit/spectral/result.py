@@ -45,6 +45,8 @@ def report(
 ) -> Estimate:
     """The public result, with a warning if it is not to be trusted."""
     values, k = found.values.tolist(), eigen.k
+    # Each entry of D is wrong by at least the spacing of the smallest numbers.
+    found.rounding = max(found.rounding, eigen.n * math.ulp(0))
     residuals = [
         residual / (abs(value) if abs(value) > found.rounding else found.norm or 1)
         for value, residual in zip(values, found.residuals.tolist()[:k], strict=False)
