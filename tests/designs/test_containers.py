@@ -1,5 +1,6 @@
 """Data as users hold them: labelled, masked, wrapped, or loaded from a file."""
 
+import collections
 import decimal
 import io
 import types
@@ -38,7 +39,12 @@ def labelled(values, labels):
 def test_labelled_rows_are_matched_by_label(labels):
     shuffled = labelled(y[SHUFFLE], pd.Index(labels)[SHUFFLE])
     for rows in labelled(A, labels):
-        for values in (*shuffled, shuffled[0].to_frame(), shuffled[0].to_frame().T):
+        for values in (
+            *shuffled,
+            shuffled[0].to_frame(),
+            shuffled[0].to_frame().T,
+            shuffled[1].expand_dims("t"),
+        ):
             assert_matches(si.data_matrix(rows, values, Identity()), D)
             assert_matches(streamed(rows, values, Identity()), D)
         assert si.distance(si.phase_retrieval(rows, shuffled[0]).x, x) < 1e-6
@@ -56,7 +62,7 @@ def test_labelled_rows_are_matched_by_label(labels):
     ],
 )
 def test_labels_that_cannot_be_matched_are_refused(rows, values):
-    with pytest.raises(ValueError, match="index labels of y differ"):
+    with pytest.raises(ValueError, match="labels of y differ"):
         si.estimate(pd.DataFrame(A, rows), pd.Series(y, values), Identity())
 
 
@@ -83,6 +89,16 @@ def test_an_accumulator_matches_columns_by_label(table):
     total.merge(si.Accumulator(6, Identity()).update(table(A[50:])[turned], y[50:]))
     with pytest.raises(ValueError, match="columns of A differ"):
         total.update(pd.DataFrame(A, columns=list("abcdez")), y)
+    assert_matches(total.matrix(), D)
+
+
+def test_numbered_columns_and_fields_in_another_order():
+    frame = pd.DataFrame(A)
+    with pytest.raises(ValueError, match="columns of A differ"):
+        si.Accumulator(6, Identity()).update(frame, y).update(frame.iloc[:, ::-1], y)
+    total, named = si.Accumulator(6, Identity()).update(frame, y), frame.set_axis(NAMES, axis=1)
+    for batch in (named, named.iloc[:, ::-1]):
+        total.update(np.asarray(batch.to_records(index=False)), y)
     assert_matches(total.matrix(), D)
 
 
@@ -118,6 +134,8 @@ class Source:
 MASKING = {
     "source": Source,
     "dask": lambda a: da.from_array(a, 30, asarray=False),
+    "queue": collections.deque,
+    "nested": lambda a: [list(row) for row in a],
     "rows": lambda a: [a[0].tolist(), *a[1:]],
 }
 
@@ -244,7 +262,7 @@ def test_sensing_matrices_in_xarray_on_dask():
 
 
 def test_an_operator_needs_only_a_shape_and_two_products():
-    operator = types.SimpleNamespace(shape=A.shape, matvec=A.dot, rmatvec=A.T.dot)
+    operator = types.SimpleNamespace(shape=A.shape, matvec=A.dot, rmatvec=A.T.dot, dims=("a", "b"))
     assert_matches(si.data_matrix(operator, y, Identity()), D)
     assert si.distance(si.phase_retrieval(operator, y).x, x) < 1e-6
     with pytest.raises(TypeError, match="rmatvec"):

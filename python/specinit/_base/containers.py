@@ -5,6 +5,7 @@ import math
 import numbers
 import os
 import sys
+from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -43,11 +44,20 @@ def unwrapped(values: Any) -> Any:
     """The sparse matrix or Dask array inside a wrapper, which would otherwise be made dense."""
     if type(values) is np.ndarray:  # np.load returns a pickled matrix in an array of no axes
         return values.item() if values.dtype == object and values.ndim == 0 else values
-    if hasattr(values, "dims") and is_dask(values):  # xarray
-        return getattr(values, "data", values)
-    if hasattr(values, "to_scipy_sparse") and values.ndim == 2:  # pydata's sparse
-        return values.to_scipy_sparse()
+    # An xarray. Asking any other kind for its `.data` would load a file whole.
+    if hasattr(type(values), "variable") and (
+        is_dask(values) or _is_pydata(getattr(values.variable, "_data", None))
+    ):
+        values = values.data
+    if _is_pydata(values):
+        is_matrix = values.ndim == 2 and values.fill_value == 0
+        return values.asformat("coo").to_scipy_sparse() if is_matrix else values.todense()
     return values
+
+
+def _is_pydata(values: Any) -> bool:
+    """Whether it is an array of the `sparse` package."""
+    return hasattr(values, "asformat") and hasattr(values, "fill_value")
 
 
 def number_dtype(values: Any) -> np.dtype[Any] | None:
@@ -90,10 +100,7 @@ def read_numbers(values: Any, name: str) -> tuple[Array, Array | None]:
         return checked_sparse(values, name).toarray(), None
     _refuse_known_mistakes(values, name)
     try:
-        has_masked_rows = isinstance(values, list | tuple) and any(
-            hasattr(kind, "filled") for kind in set(map(type, values))
-        )
-        given = np.ma.array(values) if has_masked_rows else np.asanyarray(values)
+        given = _with_masks(values)
         array = np.asarray(given)
         if array.dtype == object and array.size and array.ndim and _is_vector(array.flat[0]):
             return read_numbers(array.tolist(), name)
@@ -114,10 +121,23 @@ def read_numbers(values: Any, name: str) -> tuple[Array, Array | None]:
 
 
 def column_names(table: Any) -> Any:
-    """Those of an Arrow, pandas, polars or Dask table, or None."""
+    """Those of an Arrow, pandas, polars or Dask table, or of a record array, or None."""
+    if isinstance(table, np.ndarray):
+        return table.dtype.names if number_dtype(table) is None else None
     if hasattr(type(table), "column_names"):
         return table.column_names
     return list(table.columns) if hasattr(type(table), "columns") else None
+
+
+def _with_masks(values: Any) -> Any:
+    """NumPy drops the masks of arrays that lie in a sequence, however deep."""
+    if isinstance(values, list | tuple | deque):
+        kinds = set(map(type, values))
+        if any(hasattr(kind, "filled") or issubclass(kind, list | tuple | deque) for kind in kinds):
+            parts = [_with_masks(part) for part in values]
+            is_masked = any(hasattr(part, "filled") for part in parts)
+            return np.ma.stack(parts) if is_masked else np.array(parts)
+    return np.asanyarray(values)
 
 
 def _is_vector(cell: Any) -> bool:

@@ -14,10 +14,14 @@ def row_labels(values: Any) -> Any:
 
 
 def column_labels(table: Any) -> list[Any] | None:
-    """None where the columns are only numbered."""
     labels = _index_along(table, 1)
     labels = column_names(table) if labels is None else labels
-    return None if labels is None or _is_numbering(labels) else list(labels)
+    return None if labels is None else list(labels)
+
+
+def more_telling(first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
+    """Of two sets of labels that go together, the first, unless it is missing or only numbering."""
+    return second if second and (first is None or _is_numbering(first)) else first
 
 
 def _index_along(values: Any, axis: int) -> Any:
@@ -57,8 +61,8 @@ def matching_order(labels: Any, wanted: Any, name: str, other: str) -> Array | N
         return order
     mine, theirs = next(pair for pair in zip(labels, wanted, strict=True) if pair[0] != pair[1])
     raise ValueError(
-        f"The index labels of {name} differ from those of {other}: {mine!r} stands against "
-        f"{theirs!r}. Reindex one by the other, or pass NumPy arrays to go by position."
+        f"The labels of {name} differ from those of {other}: {mine!r} stands against "
+        f"{theirs!r} in the index. Reindex one by the other, or pass arrays to go by position."
     )
 
 
@@ -82,9 +86,9 @@ def matched_to_rows(A: Any, y: Any) -> Any:
                 f"y runs along {shared[0]!r}, but A has the dimensions {A.dims}. "
                 f"Pass A.transpose({shared[0]!r}, ...)."
             )
-    if row_labels(y) is None:
-        return y
-    return in_order_of(row_labels(A), y.T if y.ndim == 2 and len(y) == 1 else y, "y", "A")
+    if _index_along(y, 1) is not None and len(y) == 1:
+        y = y.T
+    return y if row_labels(y) is None else in_order_of(row_labels(A), y, "y", "A")
 
 
 def with_columns_like_rows(table: Any, name: str) -> Any:

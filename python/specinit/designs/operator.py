@@ -47,6 +47,13 @@ def operator_design(operator: Any, at_least: DTypeLike) -> Design:
     return design
 
 
+def _own_shape(operator: Any, name: str, size: int) -> tuple[int, ...]:
+    """PyLops's. Another operator may mean something else by the same name."""
+    sizes = np.asarray(getattr(operator, name, ()))
+    is_shape = sizes.ndim == 1 and sizes.dtype.kind == "i" and sizes.prod() == size
+    return tuple(sizes.tolist()) if is_shape else (size,)
+
+
 class OperatorDesign(Design):
     on_kernel_threads = False
 
@@ -54,8 +61,8 @@ class OperatorDesign(Design):
         m, n = map(int, operator.shape)
         super().__init__((m, n), dtype)
         self.operator = operator
-        self.measurement_shape = tuple(map(int, getattr(operator, "dimsd", (m,))))
-        self.signal_shape = tuple(map(int, getattr(operator, "dims", (n,))))
+        self.measurement_shape = _own_shape(operator, "dimsd", m)
+        self.signal_shape = _own_shape(operator, "dims", n)
         # Forming D takes n products, so it pays only where a solver would take about as many.
         product = 20 + 2e4 / max(1, m)
         self.costs = Costs(product, product * n * 0.3, 1)

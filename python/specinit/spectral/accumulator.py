@@ -18,7 +18,7 @@ from .._base.checks import (
     peak,
 )
 from .._base.containers import column_names, is_sparse, is_sparse_frame
-from .._base.labels import column_labels, matched_to_rows, matching_order
+from .._base.labels import column_labels, matched_to_rows, matching_order, more_telling
 from .._base.precision import as_kernel_dtype, in_double, is_single
 from .._base.typing import Array, Elementwise, Seed
 from ..designs import Design, WeightedSum, as_design
@@ -114,7 +114,7 @@ class Accumulator:
 
     def update(self, A: Any, y: ArrayLike) -> Self:
         """Add a batch of rows. If this fails or is interrupted, nothing is added."""
-        if type(A) is np.ndarray:
+        if type(A) is np.ndarray and A.dtype.names is None:
             return self._update(A, y)
         y, labels = matched_to_rows(A, y), column_labels(A)
         order = matching_order(labels, self._labels, "the columns of A", "earlier batches")
@@ -123,7 +123,7 @@ class Accumulator:
         elif isinstance(A, list) or (column_names(A) is not None and not is_sparse_frame(A)):
             A = as_numeric(A, "A")  # so that a small batch can wait
         self._update(A, y)
-        self._labels = self._labels or labels
+        self._labels = more_telling(self._labels, labels)
         return self
 
     def _update(self, A: Any, y: ArrayLike) -> Self:
@@ -168,7 +168,7 @@ class Accumulator:
         if order is not None:
             values = mirrored(values, 1, values)[np.ix_(order, order)]
         self._add(replace(theirs, values=values))
-        self._labels = self._labels or other._labels
+        self._labels = more_telling(self._labels, other._labels)
         return self
 
     def matrix(self) -> Array:
