@@ -32,6 +32,8 @@ def race(contenders: dict[str, Callable[[], Any]], rounds: int = ROUNDS) -> dict
             if warm[name] > 1 and len(samples[name]) >= (1 if warm[name] > 5 else 2):
                 continue
             time.sleep(REST_SECONDS)
+            if warm[name] < 0.6:
+                call()  # a virtual machine may have given its freed memory back during the rest
             calls, begin = [], time.perf_counter()
             while not calls or time.perf_counter() - begin < 0.05:
                 start = time.perf_counter()
