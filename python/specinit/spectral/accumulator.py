@@ -1,9 +1,8 @@
 """D for data that arrive in batches."""
 
-import math
 import os
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,62 +20,22 @@ from .._base.containers import column_names, is_sparse, is_sparse_frame
 from .._base.labels import column_labels, matched_to_rows, matching_order, more_telling
 from .._base.precision import as_kernel_dtype, in_double, is_single
 from .._base.typing import Array, Elementwise, Seed
-from ..designs import Design, WeightedSum, as_design
+from ..designs import Design, as_design
 from ..preprocess import is_built_in
-from .eigen import SINGLE_TOL, EigenSolver
+from .eigen import EigenSolver
 from .matrix import (
     check_usable,
     has_finite_diagonal,
     mirrored,
     require_matrix_memory,
-    weighted_sum,
     weights_for,
 )
 from .result import Estimate, report
-from .rounding import bulk_eigenvalue, sum_rounding
+from .rounding import sum_rounding
+from .totals import BatchSummer, Totals, thinned
 
-# Two functions T are compared on about this many of the measurements seen.
-_MOST_SEEN = 256
-# Single precision may use up this much of the tolerance. The rest is for an eigenvalue that falls.
-_SHARE_OF_TOL = 0.7
 # Within these bounds, rows and weights cannot overflow a sum in double precision.
 _MOST_WAITING_ENTRY, _MOST_WAITING_WEIGHT = 1e30, 1e100
-
-
-@dataclass(frozen=True)
-class _Totals:
-    """All that is known of some rows. It is never changed, so no failure can spoil it."""
-
-    values: Array  # the lower triangle of sum z a a^H, in double precision
-    count: int = 0
-    weighted: bool = False  # whether any weight was not zero
-    size: float = 0.0  # of the sum, with which its rounding error grows
-    single_size: float = 0.0  # the part of that which was summed in single precision
-    seen: Array | None = None  # a few of the measurements
-
-    def absorbing(self, other: "_Totals") -> "_Totals":
-        """The totals of both. They take over this one's array."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = np.add(self.values, other.values, out=self.values)
-        if not (has_finite_diagonal(values) and math.isfinite(self.size + other.size)):
-            raise ValueError(
-                "A and T(y) are so large that the sum of all rows would overflow, so these were "
-                "not added. Rescale A or T(y)."
-            )
-        seen = [part for part in (self.seen, other.seen) if part is not None]
-        return _Totals(
-            values,
-            self.count + other.count,
-            self.weighted or other.weighted,
-            self.size + other.size,
-            self.single_size + other.single_size,
-            _thinned(np.sort(np.concatenate(seen))) if seen else None,
-        )
-
-
-def _thinned(y: Array) -> Array:
-    """Evenly spaced measurements, and both extremes."""
-    return np.append(y[:: 1 + len(y) // _MOST_SEEN], (y.min(), y.max()))
 
 
 class Accumulator:
@@ -99,15 +58,14 @@ class Accumulator:
         check_callable(T, "T", "preprocess.Truncate(3)")
         self.n, self.T, self.dtype = as_count(n, "n"), T, as_kernel_dtype(dtype)
         require_matrix_memory(self.n, self.dtype, copies=2)
-        self._totals = _Totals(np.zeros((self.n, self.n), in_double(self.dtype)))
+        self._totals = Totals(np.zeros((self.n, self.n), in_double(self.dtype)))
         self._labels: list[Any] | None = None  # of the columns, once a batch has had any
         self._prepare()
 
     @property
     def count(self) -> int:
         """How many rows have been added, those of zero weight included."""
-        with self._lock:
-            return self._totals.count + self._waiting
+        return self._totals.count + self._waiting
 
     def __repr__(self) -> str:
         return f"Accumulator(n={self.n}, T={self.T!r}, dtype={self.dtype}, count={self.count})"
@@ -228,8 +186,7 @@ class Accumulator:
         self._waiting_y, self._waiting_weights, self._waiting = np.empty(room), np.empty(room), 0
         # Measurements on which T is yet to prove elementwise, or None once it has.
         self._unchecked: Array | None = None if is_built_in(self.T) else np.empty(0)
-        self._last_needed_double = False
-        self._top = 0, 0.0  # a count of rows, and the size of the top eigenvalue then
+        self._summer = BatchSummer(self.dtype)
         self._locks = {}
 
     @property
@@ -240,7 +197,7 @@ class Accumulator:
 
     def _check_T(self, earlier: Array, y: Array) -> None:
         """The check can fail only once two measurements differ."""
-        y = np.append(earlier, _thinned(y))
+        y = np.append(earlier, thinned(y))
         if y.min() < y.max():
             check_elementwise(self.T, y)
         self._unchecked = None if y.min() < y.max() else y[:1]
@@ -259,41 +216,10 @@ class Accumulator:
         rows = np.ascontiguousarray(A, dtype)
         return rows if peak(rows) < _MOST_WAITING_ENTRY else None
 
-    def _summed(self, A: Any, y: Array, weights: Array, design: Design | None = None) -> _Totals:
-        """One batch's totals: in single precision if it is, and if that is likely to be enough."""
-        double = in_double(self.dtype)
-        design = design or as_design(A, self.dtype)
-        single, weighted = is_single(design.dtype), bool(weights.any())
-        if single and self._last_needed_double:
-            design = as_design(A, double)
-        total = weighted_sum(design, weights, copies=2)
-        if single and weighted:
-            self._last_needed_double = not self._suits_single(total, weights)
-            if self._last_needed_double and is_single(design.dtype):
-                del total
-                design = as_design(A, double)
-                total = weighted_sum(design, weights, copies=2)
-        single_size = total.size if is_single(design.dtype) else 0.0
-        values = total.values.astype(double, copy=False)  # an operator on real signals has a real D
-        return _Totals(values, len(y), weighted, total.size, single_size, _thinned(y))
-
-    def _suits_single(self, batch: WeightedSum, weights: Array) -> bool:
-        """Whether the top eigenvalues should dwarf the rounding error of batches like this one."""
-        least = sum_rounding(self.dtype) * batch.size / (_SHARE_OF_TOL * SINGLE_TOL)
-        bulk, mean = bulk_eigenvalue(batch.values), weights.mean()
-        if bulk < least or mean >= 0:
-            return bulk >= least
-        # A bulk at mean(z) < 0 can leave the top near zero: under the optimal T it may fall like
-        # max(z) n / m. Where that would be too low, it is measured, each time that m has doubled.
-        totals = self._totals
-        count = totals.count + len(weights)
-        if bulk * weights.max() / -mean * self.n / count >= least:
-            return True
-        if count >= 2 * self._top[0]:
-            D = totals.values + batch.values
-            found = EigenSolver(self.n, D.dtype, tol=0.1).run(mirrored(D, 1 / count, D), 100)
-            self._top = count, abs(found.values[0])
-        return self._top[1] * len(weights) >= least
+    def _summed(self, A: Any, y: Array, weights: Array, design: Design | None = None) -> Totals:
+        return self._summer.totals_of(
+            A, design or as_design(A, self.dtype), y, weights, self._totals
+        )
 
     def _flush(self) -> None:
         if self._waiting:
@@ -302,12 +228,12 @@ class Accumulator:
             # One statement, which an interrupt cannot split.
             self._totals, self._waiting = self._summed(rows, y, weights).absorbing(self._totals), 0
 
-    def _flushed(self) -> _Totals:
+    def _flushed(self) -> Totals:
         with self._lock:
             self._flush()
             return self._totals
 
-    def _add(self, batch: _Totals) -> Self:
+    def _add(self, batch: Totals) -> Self:
         with self._lock:
             self._totals = batch.absorbing(self._totals)
         return self
@@ -324,7 +250,7 @@ class Accumulator:
                 "Create it with dtype=complex128 or complex64."
             )
 
-    def _has_same_weights(self, T: Elementwise, theirs: _Totals) -> bool:
+    def _has_same_weights(self, T: Elementwise, theirs: Totals) -> bool:
         if is_built_in(self.T) and is_built_in(T) and repr(self.T) != repr(T):
             return False
         # Equal functions need not be one object after pickling.
