@@ -106,6 +106,22 @@ def test_rows_that_cancel_exactly(solver):
     assert_as_good_as_eigh(found, A[-500:], y[:500] / 9)
 
 
+def test_heavy_rows_that_cancel_without_any_noise():
+    """They wipe out the row before them, and leave products that look exact."""
+    A, y = problem(20, 3000, "float32")
+    A[[1, 2]], y[:3] = 1, (300, 2.0**40, -(2.0**40))
+    kept = np.delete(np.arange(3000), [1, 2])
+    found = si.estimate(A, y, Identity(), solver="lanczos")
+    assert si.distance(found.vector, np.linalg.eigh(definition(A[kept], y[kept]))[1][:, -1]) < 1e-3
+
+
+@pytest.mark.parametrize("unit", 10.0 ** np.arange(-45, -37))
+def test_entries_at_the_end_of_single_precisions_range(unit):
+    A, y = problem(70, 7000)
+    A, z = (A * unit).astype("float32"), np.minimum(y, 3)
+    assert_top_eigenpairs(si.estimate(A, z, Identity(), solver="lanczos"), definition(A, z), 1e-4)
+
+
 def test_two_long_rows_that_cancel():
     A, y = problem(20, 3000, "float32")
     A[[1, 2]], y[[1, 2]] = -9999, (1, -1)
