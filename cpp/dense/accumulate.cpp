@@ -132,8 +132,9 @@ class Block {
  private:
   static constexpr bool is_single = std::is_same_v<Real, float>;
 
-  // The sum of some packed rows' squared lengths, and a bound on the greatest.
-  struct Lengths {
+  // The sum of some packed rows' squared lengths, and a bound on the greatest. Workers write these
+  // for every block, so they must not share a cache line.
+  struct alignas(cache_line) Lengths {
     double trace = 0, longest = 0;
   };
 
