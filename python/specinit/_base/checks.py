@@ -112,6 +112,13 @@ def as_real(values: Any, name: str) -> Array:
     return np.asarray(array, _DOUBLE, "C")
 
 
+def as_points(values: Any, name: str) -> Array:
+    """Distinct finite numbers, ascending."""
+    points = as_real(values, name).ravel()
+    check_finite(points, name)
+    return np.unique(points)
+
+
 def as_indices(values: Any, name: str, size: int, wrap: bool = False) -> Array:
     """Positions from 0 to size - 1. With `wrap`, negative ones count from the end."""
     array = as_numeric(values, name)

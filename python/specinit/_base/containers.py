@@ -55,6 +55,12 @@ def unwrapped(values: Any) -> Any:
     return values
 
 
+def in_memory(values: Any) -> Any:
+    """As `unwrapped`, with a Dask array computed. That keeps its mask, which NumPy would drop."""
+    values = unwrapped(values)
+    return unwrapped(values.compute()) if is_dask(values) else values
+
+
 def _is_pydata(values: Any) -> bool:
     """Whether it is an array of the `sparse` package."""
     return hasattr(values, "asformat") and hasattr(values, "fill_value")
@@ -91,9 +97,7 @@ def checked_sparse(matrix: Any, name: str) -> Any:
 
 def read_numbers(values: Any, name: str) -> tuple[Array, Array | None]:
     """A plain array, and its mask if any entry is masked. None and pandas' NA become NaN."""
-    values = unwrapped(values)
-    if is_dask(values):
-        values = unwrapped(values.compute())
+    values = in_memory(values)
     if is_sparse(values):
         size = math.prod(values.shape) * values.dtype.itemsize
         require_memory(size, f"Making the sparse {name} dense", f"Check the shape of {name}.")

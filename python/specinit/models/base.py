@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_number, as_numeric, as_real, as_returned, check_choice, check_finite
+from .._base.checks import (
+    as_number,
+    as_numeric,
+    as_points,
+    as_real,
+    as_returned,
+    check_choice,
+    check_finite,
+)
 from .._base.precision import in_double
 from .._base.seeds import Purpose, generator_for
 from .._base.typing import Array, Field, Seed
@@ -47,7 +55,7 @@ class Model(ABC):
         check_choice(field, "field", ("real", "complex"))
         self.norm, self.field = as_number(norm, "norm", above=0), field
         if breaks is not None:
-            self.breaks = tuple(_as_points(breaks, "breaks").tolist())
+            self.breaks = tuple(as_points(breaks, "breaks").tolist())
 
     @abstractmethod
     def draw(self, u: Array, rng: "np.random.Generator") -> Array:
@@ -109,13 +117,13 @@ class Model(ABC):
                 values = as_real(self.density(y, u), "density(y, u)")
             return np.nan_to_num(values, nan=0, posinf=0)
 
-        atoms = _as_points(self.atoms, "atoms")
+        atoms = as_points(self.atoms, "atoms")
         return from_density(density, draw, self._projection(), self.discrete, self.support, atoms)
 
     def _projection(self) -> "Projection":
         from .._limits.projection import Projection
 
-        breaks = _as_points(self.breaks, "breaks")
+        breaks = as_points(self.breaks, "breaks")
         return Projection.in_all_directions(self.norm, self.field, breaks)
 
     def _fit_norm(self, y: Array) -> float:
@@ -138,12 +146,6 @@ class Model(ABC):
     @property
     def _dtype(self) -> np.dtype[Any]:
         return np.dtype(complex if self.field == "complex" else float)
-
-
-def _as_points(values: ArrayLike, name: str) -> Array:
-    points = as_real(values, name).ravel()
-    check_finite(points, name)
-    return np.unique(points)
 
 
 def check_model(model: Any) -> None:

@@ -10,6 +10,7 @@ from .._base.caching import cached_property
 from .._base.checks import (
     as_count,
     as_number,
+    as_points,
     as_ratios,
     as_real,
     check_callable,
@@ -69,8 +70,7 @@ class Asymptotics:
         check_model(model)
         check_callable(T, "T", "preprocess.Truncate(3)")
         self.model, self.T = model, T
-        self._breaks = as_real(breaks, "breaks").ravel()
-        check_finite(self._breaks, "breaks")
+        self._breaks = as_points(breaks, "breaks")
         self._law = model._law()
         check_elementwise(T, self._law.quantiles(np.linspace(0.02, 0.98, 16)))
         self._scatter = 0.0

@@ -9,10 +9,9 @@ from ..._base.checks import as_indices, as_real, as_shape
 from ..._base.containers import (
     checked_sparse,
     has_sparse_gaps,
-    is_dask,
+    in_memory,
     is_sparse,
     read_numbers,
-    unwrapped,
 )
 from ..._base.labels import in_order_of, row_labels
 from ..._base.memory import require_memory
@@ -31,8 +30,7 @@ class Triplets:
 def read_entries(observed: Any, shape: Any) -> Triplets:
     """Stored zeros are observations. NaN and masked entries are missing."""
     stated = None if shape is None else as_shape(shape)
-    observed = unwrapped(observed)
-    observed = unwrapped(observed.compute()) if is_dask(observed) else observed
+    observed = in_memory(observed)
     _refuse_blurred_zeros(observed)
     if is_sparse(observed):
         if observed.ndim != 2:
