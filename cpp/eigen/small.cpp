@@ -197,8 +197,8 @@ Eigenpairs by_divide_and_conquer(std::vector<double> diagonal, std::vector<doubl
 
 Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
                               int count) {
-  // Inverse iteration takes size * count^2 steps, and cannot be interrupted. At this count and a
-  // size of 2000 it takes as long as finding all pairs.
+  // Inverse iteration takes size * count^2 steps, and cannot be interrupted. By that count of
+  // operations, not by a timing, this limit keeps it to a fraction of a second at a size of 2000.
   constexpr int most_by_bisection = 128;
   off_diagonal.resize(diagonal.size());
   if (count <= most_by_bisection)

@@ -35,8 +35,7 @@ struct EigenResult {
   Index passes = 0;
   bool accurate = false;   // the wanted residuals are within their allowance
   bool converged = false;  // and the question of a tie is settled
-  bool stalled =
-      false;  // what remains of the residuals is rounding error, which passes cannot lower
+  bool stalled = false;    // the residuals are rounding error, which passes cannot lower
 };
 
 struct NotFinite : std::runtime_error {

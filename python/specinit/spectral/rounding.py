@@ -14,7 +14,7 @@ from .._base.precision import is_single
 from .._base.typing import Array
 
 # The constants c. They were measured against double precision for n from 3 to 1500, over means,
-# units and weights. Where the size exceeded the eigenvalue, errors were below 1.2 u in a product.
+# units and weights. Where the size exceeded the eigenvalue, errors were below 1.5 u in a product.
 # In a formed D they were mostly below 3 u. Two-valued entries and weights reached 10 u, so those
 # can miss the tolerance by a factor of 3. To cover them would send clean data to double precision.
 _IN_A_PRODUCT, _IN_A_SUM = 2, 4
