@@ -14,7 +14,7 @@ import numpy as np
 
 import specinit as si
 from specinit import _native
-from specinit.designs import as_design
+from specinit.operators import as_design
 from timing import row, table
 
 HERE = Path(__file__).parent

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import models, preprocess
 from ._base.alerts import AmbiguityWarning, ConvergenceWarning, SpecinitWarning
-from .designs import CodedDiffraction, GaussianDesign, standard_normal
 from .metrics import distance, factor_distance, squared_cosine
+from .operators import CodedDiffraction, GaussianDesign, standard_normal
 from .sampling import sample
 from .spectral import Accumulator, Estimate, data_matrix, estimate
 

@@ -16,7 +16,7 @@ from ._base.typing import Array, Field
 from .models.base import Model, check_model
 
 if TYPE_CHECKING:
-    from ._limits.laws import Law
+    from .quadrature.laws import Law
 
 __all__ = ["Clip", "Identity", "MondelliMontanari", "Optimal", "Subset", "Truncate", "optimal"]
 
@@ -111,7 +111,7 @@ class Optimal(Preprocessor):
     _law: "Law" = field(repr=False)
 
     def _weights(self, y: Array) -> Array:
-        from ._limits.optimum import best_weights
+        from .quadrature.optimum import best_weights
 
         return best_weights(self._law, y, self.floor)
 
@@ -122,7 +122,7 @@ def optimal(model: Model, *, floor: float | None = None) -> Optimal:
     The default floor is the shallowest that keeps rho within 1% of the best possible, from 1.05
     times the weak threshold upward.
     """
-    from ._limits.optimum import best_atoms, lowest_threshold, shallowest_floor
+    from .quadrature.optimum import best_atoms, lowest_threshold, shallowest_floor
 
     check_model(model)
     law = model._law()

@@ -9,9 +9,9 @@ from ._base.memory import require_memory
 from ._base.precision import as_kernel_dtype, in_double
 from ._base.seeds import Purpose, seed_sequence, stream_for
 from ._base.typing import Array, Seed
-from .designs import GaussianDesign, as_design
-from .designs.gaussian import draw
 from .models.base import Model, check_model
+from .operators import GaussianDesign, as_design
+from .operators.gaussian import draw
 
 
 def sample(

@@ -6,10 +6,10 @@ from scipy import sparse
 
 import specinit as si
 from specinit import _native
-from specinit.designs import as_design
 from specinit.models import PhaseRetrieval
+from specinit.operators import as_design
 from specinit.preprocess import Identity
-from specinit.recovery.quadratic import columns
+from specinit.recovery.phase import columns
 from support import DTYPES, assert_matches, definition, is_single, normal, opaque
 
 fields = pytest.mark.parametrize("field", ["real", "complex"])

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import specinit as si
-from specinit.designs import as_design
+from specinit.operators import as_design
 from specinit.preprocess import Identity
 from support import DTYPES, assert_matches, definition, normal
 

@@ -11,7 +11,7 @@ from support import run_python
 LAYERS = [
     {"_native"},
     {"_base"},
-    {"_limits", "designs", "metrics"},
+    {"quadrature", "operators", "metrics"},
     {"models"},
     {"preprocess", "sampling"},
     {"spectral", "theory"},

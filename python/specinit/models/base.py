@@ -22,8 +22,8 @@ from .._base.seeds import Purpose, generator_for
 from .._base.typing import Array, Field, Seed
 
 if TYPE_CHECKING:
-    from .._limits.laws import Law
-    from .._limits.projection import Projection
+    from ..quadrature.laws import Law
+    from ..quadrature.projection import Projection
 
 
 class Model(ABC):
@@ -107,7 +107,7 @@ class Model(ABC):
         return y
 
     def _law(self) -> "Law":
-        from .._limits.mixtures import from_density
+        from ..quadrature.mixtures import from_density
 
         def draw(u: Array) -> Array:
             return self.measure(u, seed=0)
@@ -121,7 +121,7 @@ class Model(ABC):
         return from_density(density, draw, self._projection(), self.discrete, self.support, atoms)
 
     def _projection(self) -> "Projection":
-        from .._limits.projection import Projection
+        from ..quadrature.projection import Projection
 
         breaks = as_points(self.breaks, "breaks")
         return Projection.in_all_directions(self.norm, self.field, breaks)

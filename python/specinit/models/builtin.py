@@ -10,11 +10,11 @@ from .. import _native
 from .._base.checks import as_number, check_callable, evaluate
 from .._base.seeds import stream_from
 from .._base.typing import Array, Elementwise, Field
-from ..designs.gaussian import draw
+from ..operators.gaussian import draw
 from .base import Model
 
 if TYPE_CHECKING:
-    from .._limits.laws import Deterministic, Discrete, Law
+    from ..quadrature.laws import Deterministic, Discrete, Law
 
 MOST_MEAN_COUNT = 1e5
 
@@ -64,12 +64,12 @@ class SingleIndex(Model):
         return noisy
 
     def _noiseless_law(self) -> "Deterministic":
-        from .._limits.laws import Deterministic
+        from ..quadrature.laws import Deterministic
 
         return Deterministic(self.link, self._projection().seen_by(self.link))
 
     def _law(self) -> "Law":
-        from .._limits.mixtures import with_gaussian_noise
+        from ..quadrature.mixtures import with_gaussian_noise
 
         clean = self._noiseless_law()
         return with_gaussian_noise(clean, self.noise) if self.noise else clean
@@ -92,7 +92,7 @@ class PhaseRetrieval(SingleIndex):
         return intensity(u)
 
     def _noiseless_law(self) -> "Deterministic":
-        from .._limits.laws import Intensity
+        from ..quadrature.laws import Intensity
 
         if type(self).link is not PhaseRetrieval.link:
             return super()._noiseless_law()
@@ -112,7 +112,7 @@ class Poisson(Model):
         return np.asarray(rng.poisson(intensity(u)), float)
 
     def _law(self) -> "Law":
-        from .._limits.laws import FAR, Discrete
+        from ..quadrature.laws import FAR, Discrete
 
         mean, shape = self.norm**2, 0.5 if self.field == "real" else 1.0
         if mean > MOST_MEAN_COUNT:
@@ -162,8 +162,8 @@ class Binary(Model):
         return _native.core.bernoulli(self.probability(u), stream_from(rng)).reshape(u.shape)
 
     def _law(self) -> "Discrete":
-        from .._limits.laws import Discrete
-        from .._limits.mixtures import probabilities
+        from ..quadrature.laws import Discrete
+        from ..quadrature.mixtures import probabilities
 
         def density(y: Array, u: Array) -> Array:
             chance = self.probability(u)

@@ -2,7 +2,7 @@
 
 from .lowrank import LowRank, incoherence, matrix_completion, matrix_sensing, rip_constant
 from .outcome import Outcome, Recovery
-from .quadratic import phase_retrieval, quadratic_sensing
+from .phase import phase_retrieval, quadratic_sensing
 
 __all__ = [
     "LowRank",

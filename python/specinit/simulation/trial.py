@@ -12,9 +12,9 @@ from .._base.memory import memory_limit, require_memory
 from .._base.precision import in_single, suits_single_precision
 from .._base.seeds import Purpose, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
-from ..designs.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
-from ..designs.gaussian import draw
 from ..models import Logistic, Model
+from ..operators.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
+from ..operators.gaussian import draw
 from ..spectral.eigen import EigenSolver
 from ..spectral.matrix import weights_for
 from ..spectral.routes import Eigenproblem

@@ -20,7 +20,7 @@ from .._base.containers import column_names, is_sparse, is_sparse_frame
 from .._base.labels import column_labels, matched_to_rows, matching_order, more_telling
 from .._base.precision import as_kernel_dtype, in_double, is_single
 from .._base.typing import Array, Elementwise, Seed
-from ..designs import Design, as_design
+from ..operators import Design, as_design
 from ..preprocess import is_built_in
 from .eigen import EigenSolver
 from .matrix import (

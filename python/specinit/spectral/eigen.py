@@ -13,7 +13,7 @@ from .._base.memory import require_memory
 from .._base.precision import in_double, is_single
 from .._base.seeds import Purpose, stream_for
 from .._base.typing import Array, Seed
-from ..designs import Design
+from ..operators import Design
 from .rounding import product_rounding, unit_roundoff
 
 DEFAULT_PASSES = 3000

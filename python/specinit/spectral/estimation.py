@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._base.checks import NonFiniteDesign, as_measurements
 from .._base.precision import is_single
 from .._base.typing import Elementwise, Seed
-from ..designs import Design, as_design
+from ..operators import Design, as_design
 from .eigen import Eigenpairs, EigenSolver
 from .matrix import check_usable, weights_for
 from .result import Estimate, report

@@ -18,7 +18,7 @@ from .._base.checks import (
 from .._base.memory import require_memory
 from .._base.precision import in_double
 from .._base.typing import Array, Elementwise
-from ..designs import Design, WeightedSum, as_design
+from ..operators import Design, WeightedSum, as_design
 from ..preprocess import is_built_in
 
 

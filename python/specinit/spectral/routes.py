@@ -8,7 +8,7 @@ from .._base.checks import how_many
 from .._base.memory import memory_limit
 from .._base.precision import is_single
 from .._base.typing import Array
-from ..designs import Design
+from ..operators import Design
 from .eigen import DEFAULT_PASSES, Eigenpairs, EigenSolver, Product
 from .matrix import form_matrix
 from .refinement import solve_roughly

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base.precision import in_double, is_single
 from .._base.typing import Array
-from ..designs import Design, WeightedSum, as_design
+from ..operators import Design, WeightedSum, as_design
 from .eigen import SINGLE_TOL, EigenSolver
 from .matrix import has_finite_diagonal, mirrored, weighted_sum
 from .rounding import bulk_eigenvalue, sum_rounding

@@ -9,8 +9,8 @@ import numpy as np
 from .._base.memory import require_memory
 from .._base.precision import is_single
 from .._base.typing import Array
-from ..designs import Design
-from ..designs.blocks import ArrayDesign
+from ..operators import Design
+from ..operators.blocks import ArrayDesign
 from .eigen import EigenSolver, Product
 from .matrix import form_matrix
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._limits.equations import Equations
+from ..quadrature.equations import Equations
 
 
 @dataclass(frozen=True)

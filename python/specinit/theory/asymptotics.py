@@ -18,11 +18,11 @@ from .._base.checks import (
     check_finite,
 )
 from .._base.typing import Array, Elementwise
-from .._limits.atoms import Atoms, atoms_of
-from .._limits.bulk import bulk_density, mass_at_zero
-from .._limits.equations import MEAN_V, A, B, Equations, expectations
 from ..models.base import Model, check_model
 from ..preprocess import Optimal
+from ..quadrature.atoms import Atoms, atoms_of
+from ..quadrature.bulk import bulk_density, mass_at_zero
+from ..quadrature.equations import MEAN_V, A, B, Equations, expectations
 from .assumptions import Assumptions, assumptions_of
 
 

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import as_number, as_ratios, as_real
 from .._base.typing import Array, Elementwise
-from .._limits.atoms import atoms_of
-from .._limits.equations import Equations
-from .._limits.laws import Discrete, Law
-from .._limits.optimum import best_atoms, lowest_threshold
 from ..models.base import Model, check_model
+from ..quadrature.atoms import atoms_of
+from ..quadrature.equations import Equations
+from ..quadrature.laws import Discrete, Law
+from ..quadrature.optimum import best_atoms, lowest_threshold
 
 Member = TypeVar("Member", bound=Elementwise)
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from ..._base.typing import Array
-from ...designs import Design
-from ...designs.blocks import ArrayDesign
+from ...operators import Design
+from ...operators.blocks import ArrayDesign
 from ...spectral.eigen import EigenSolver, Product
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._base.checks import how_many
 from ..._base.typing import Array
-from ...designs import Design
+from ...operators import Design
 from ...spectral.eigen import EigenSolver, Product
 from ..outcome import Monitor
 from .factors import balanced, gram, times

@@ -8,7 +8,7 @@ import numpy as np
 from ..._base.checks import as_numeric, as_shape
 from ..._base.containers import is_dask, unwrapped
 from ..._base.typing import Array
-from ...designs import Design, as_design
+from ...operators import Design, as_design
 
 
 def sensing_design(

@@ -8,7 +8,7 @@ import numpy as np
 from ... import _native
 from ..._base.caching import cached_property
 from ..._base.typing import Array
-from ...designs.blocks import SparseDesign
+from ...operators.blocks import SparseDesign
 from .entries import Triplets
 from .factors import degrees_of_freedom
 

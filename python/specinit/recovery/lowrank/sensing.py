@@ -16,10 +16,10 @@ from ..._base.checks import (
 from ..._base.precision import is_single
 from ..._base.seeds import Purpose, stream_for
 from ..._base.typing import Array, Seed
-from ...designs import Design
-from ...designs.base import evening_weights
-from ...designs.blocks import ArrayDesign
-from ...designs.gaussian import draw
+from ...operators import Design
+from ...operators.base import evening_weights
+from ...operators.blocks import ArrayDesign
+from ...operators.gaussian import draw
 from ..arguments import check_row_squares, check_start, tolerance
 from ..outcome import Monitor
 from .factors import balanced, degrees_of_freedom, positive_part, spectral_factors

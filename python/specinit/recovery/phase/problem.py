@@ -11,8 +11,8 @@ from ..._base.caching import cached_property
 from ..._base.checks import how_many
 from ..._base.precision import in_single, is_single
 from ..._base.typing import Array
-from ...designs import Design
-from ...designs.base import evening_weights
+from ...operators import Design
+from ...operators.base import evening_weights
 from ..arguments import check_row_squares
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import specinit as si
-from specinit.designs import blocks
+from specinit.operators import blocks
 from specinit.preprocess import Identity
 from support import assert_matches, assert_top_eigenpairs, definition, opaque
 

@@ -15,7 +15,7 @@ from ..._base.labels import column_labels, in_order_of
 from ..._base.precision import is_single
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
-from ...designs import Design, as_design
+from ...operators import Design, as_design
 from ..arguments import check_start, tolerance
 from ..outcome import Monitor, Recovery
 from .columns import Columns

@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import _native
 from ..._base.typing import Array
-from ...designs.gaussian import draw
+from ...operators.gaussian import draw
 from ..outcome import Monitor
 from .columns import Columns
 from .problem import Problem

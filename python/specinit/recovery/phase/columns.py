@@ -9,8 +9,8 @@ import numpy as np
 from ..._base.caching import cached_property
 from ..._base.precision import is_single
 from ..._base.typing import Array
-from ...designs import Design
-from ...designs.blocks import ArrayDesign
+from ...operators import Design
+from ...operators.blocks import ArrayDesign
 from ...spectral.eigen import Eigenpairs, EigenSolver, Product
 from ...spectral.matrix import form_matrix
 from ...spectral.whitening import Whitening, diagonal_whitening

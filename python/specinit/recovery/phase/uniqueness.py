@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._base.alerts import name_some
 from ..._base.checks import how_many
-from ...designs.gaussian import draw
+from ...operators.gaussian import draw
 from .columns import Columns
 
 # Larger designs, and longer chains of rows, are trusted.
