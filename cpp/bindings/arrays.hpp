@@ -5,12 +5,14 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <array>
 #include <complex>
 #include <optional>
 #include <vector>
 
+#include "base/design.hpp"
 #include "bindings/gil.hpp"
-#include "dense/design.hpp"
+#include "random/normal.hpp"
 
 namespace specinit::bindings {
 

@@ -1,6 +1,6 @@
 #include "bindings/arrays.hpp"
+#include "descent/lbfgs.hpp"
 #include "descent/losses.hpp"
-#include "descent/quasi_newton.hpp"
 
 namespace specinit::bindings {
 namespace {
@@ -19,10 +19,10 @@ struct HeldMap {
   }
 };
 
-// Numbers the rows of a block from its place in the whole matrix.
+// Numbers the rows of one part from its place in the whole matrix.
 struct Shifted : RowMap {
   Shifted(const RowMap& map, Index first) : map(map), first(first) {}
-  Tally apply(const Index* rows, int count, double* values, int width) const override {
+  RowSums apply(const Index* rows, int count, double* values, int width) const override {
     Index shifted[most_panel_rows];
     for (int i = 0; i < count; ++i) shifted[i] = first + rows[i];
     return map.apply(shifted, count, values, width);
@@ -38,16 +38,16 @@ HeldMap weighting(py::array weights) {
           std::make_unique<Weighting>(contents<double>(weights, weights.size()))};
 }
 
-HeldMap loss(bool amplitude, double smoothing, double floor, py::array targets, Optional weights,
-             Optional offsets) {
-  const Index rows = targets.size(), width = offsets ? reals_in(*offsets) / rows : 0;
+HeldMap loss(bool amplitude, double smoothing, double offset, py::array targets, Optional weights,
+             Optional origin) {
+  const Index rows = targets.size(), width = origin ? reals_in(*origin) / rows : 0;
   const LossTerms terms{amplitude,
                         smoothing,
-                        floor,
+                        offset,
                         contents<double>(targets, rows),
                         contents<double>(weights, rows),
-                        contents<double>(offsets, rows * width)};
-  return {py::make_tuple(targets, weights, offsets), rows, width, std::make_unique<Loss>(terms)};
+                        contents<double>(origin, rows * width)};
+  return {py::make_tuple(targets, weights, origin), rows, width, std::make_unique<Loss>(terms)};
 }
 
 HeldMap channel(std::array<double, 3> mix, double variance, py::array amplitudes, py::array scales,
@@ -63,41 +63,38 @@ HeldMap channel(std::array<double, 3> mix, double variance, py::array amplitudes
           std::make_unique<Channel>(terms)};
 }
 
-py::array to_array(Tally tally) {
-  const double sums[] = {tally.first, tally.second};
-  return double_array(1, {2}, sums);
-}
+py::tuple to_tuple(RowSums sums) { return py::make_tuple(sums.value, sums.misfit); }
 
 // `values` is (runs, rows, columns), and only each run need be contiguous.
-py::array apply(const HeldMap& held, py::array values, Index first) {
+py::tuple apply(const HeldMap& held, py::array values, Index first) {
   const Index runs = values.shape(0), count = values.shape(1), spacing = values.strides(0);
   const Index width = values.shape(2) * parts_of(values.dtype());
   held.check(first, runs * count, width);
-  return to_array(with_real(values.dtype(), [&](auto zero) {
+  return to_tuple(with_real(values.dtype(), [&](auto zero) {
     using Real = decltype(zero);
     Real* data = writable<Real>(values[py::int_(0)].cast<py::array>(), count * width);
     const Unlocked unlocked;
-    Tally tally;
+    RowSums sums;
     for (Index run = 0; run < runs; ++run, data += spacing / Index(sizeof(Real)))
-      tally += held.map->apply_to_array(first + run * count, count, data, int(width));
-    return tally;
+      sums += held.map->apply_to_array(first + run * count, count, data, int(width));
+    return sums;
   }));
 }
 
-py::tuple sweep(const HeldMap& held, const HeldDesign& block, py::array vectors, Index first) {
-  const Shape shape = block.design->shape;
+py::tuple sweep(const HeldMap& held, const HeldDesign& matrix, py::array vectors, Index first) {
+  const Shape shape = matrix.design->shape;
   const int count = int(vectors.shape(0));
   held.check(first, shape.rows, count * shape.parts);
   py::array out = double_array(shape.parts, {count, shape.columns});
   const Shifted map(*held.map, first);
   const Sweep job{count, contents<double>(vectors, count * shape.length()), &map, nullptr,
                   writable<double>(out, count * shape.length())};
-  Tally tally;
+  RowSums sums;
   {
     const Unlocked unlocked;
-    tally = block.design->sweep(job);
+    sums = matrix.design->sweep(job);
   }
-  return py::make_tuple(to_array(tally), out);
+  return py::make_tuple(to_tuple(sums), out);
 }
 
 }  // namespace
@@ -105,37 +102,36 @@ py::tuple sweep(const HeldMap& held, const HeldDesign& block, py::array vectors,
 void bind_descent(py::module_& module) {
   py::class_<HeldMap>(module, "RowMap", py::module_local())
       .def_static("weighting", weighting, "weights"_a)
-      .def_static("loss", loss, "amplitude"_a, "smoothing"_a, "floor"_a, "targets"_a, "weights"_a,
-                  "offsets"_a)
+      .def_static("loss", loss, "amplitude"_a, "smoothing"_a, "offset"_a, "targets"_a, "weights"_a,
+                  "origin"_a)
       .def_static("channel", channel, "mix"_a, "variance"_a, "amplitudes"_a, "scales"_a, "prior"_a,
                   "posterior"_a)
       .def("apply", apply, "values"_a, "first_row"_a)
-      .def("sweep", sweep, "block"_a, "vectors"_a, "first_row"_a);
+      .def("sweep", sweep, "design"_a, "vectors"_a, "first_row"_a);
 
-  py::class_<QuasiNewton>(module, "QuasiNewton", py::module_local())
+  py::class_<LBFGS>(module, "LBFGS", py::module_local())
       .def(py::init([](int memory, py::array start, py::array curvature) {
              const Index size = reals_in(start);
-             return QuasiNewton(size, memory, contents<double>(start, size),
-                                contents<double>(curvature, size));
+             return LBFGS(size, memory, contents<double>(start, size),
+                          contents<double>(curvature, size));
            }),
            "memory"_a, "start"_a, "curvature"_a)
-      .def("point",
-           [](const QuasiNewton& self) { return double_array(1, {self.size}, self.point()); })
+      .def("point", [](const LBFGS& self) { return double_array(1, {self.size}, self.point()); })
       // A view, which the next call of tell overwrites.
       .def("trial",
            [](py::object held) {
-             const auto& self = held.cast<const QuasiNewton&>();
+             const auto& self = held.cast<const LBFGS&>();
              return py::array_t<double>(self.size, self.trial(), held);
            })
       .def(
           "tell",
-          [](QuasiNewton& self, double value, py::array gradient) {
+          [](LBFGS& self, double value, py::array gradient) {
             const double* slopes = contents<double>(gradient, self.size);
             const Unlocked unlocked;
             return self.tell(value, slopes);
           },
           "value"_a, "gradient"_a)
-      .def("rebase", &QuasiNewton::rebase);
+      .def("rebase", &LBFGS::rebase);
 }
 
 }  // namespace specinit::bindings

@@ -1,4 +1,5 @@
 #include "bindings/arrays.hpp"
+#include "dense/design.hpp"
 #include "dense/row_maps.hpp"
 #include "sparse/csr.hpp"
 
@@ -40,7 +41,7 @@ HeldDesign from_csr(Index width, py::array starts, py::array columns, py::array 
           starts.itemsize() == 4 ? build(std::int32_t()) : build(std::int64_t())};
 }
 
-Tally run(const Design& design, const Sweep& job) {
+RowSums run(const Design& design, const Sweep& job) {
   const Unlocked unlocked;
   return design.sweep(job);
 }
@@ -68,10 +69,10 @@ py::tuple product(const HeldDesign& held, py::array weights, py::array vectors) 
   const Shape shape = held.design->shape;
   const int block = int(vectors.shape(0));
   py::array out = double_array(shape.parts, {block, shape.columns});
-  const Tally size = run(*held.design, {block, contents<double>(vectors, block * shape.length()),
-                                        nullptr, contents<double>(weights, shape.rows),
-                                        writable<double>(out, block * shape.length())});
-  return py::make_tuple(out, size.first);
+  const RowSums size = run(*held.design, {block, contents<double>(vectors, block * shape.length()),
+                                          nullptr, contents<double>(weights, shape.rows),
+                                          writable<double>(out, block * shape.length())});
+  return py::make_tuple(out, size.value);
 }
 
 double accumulate(const HeldDesign& held, py::array weights, py::array total) {
@@ -98,14 +99,14 @@ HeldDesign compact(const HeldDesign& held, std::optional<py::array> weights) {
   return {py::make_tuple(storage, scales), compact_design(shape, entries, scales.data())};
 }
 
-py::tuple squares(const HeldDesign& held, py::array column_weights, double floor) {
+py::tuple squared_norms(const HeldDesign& held, py::array column_weights, double offset) {
   const Shape shape = held.design->shape;
   py::array_t<double> rows(shape.rows), columns(shape.columns);
-  const Squares job{contents<double>(column_weights, shape.columns), floor, rows.mutable_data(),
-                    columns.mutable_data()};
+  const SquaredNorms job{contents<double>(column_weights, shape.columns), offset,
+                         rows.mutable_data(), columns.mutable_data()};
   {
     const Unlocked unlocked;
-    held.design->square(job);
+    held.design->squared_norms(job);
   }
   return py::make_tuple(rows, columns);
 }
@@ -124,7 +125,7 @@ void mirror(py::array total, double scale, py::array out) {
 }  // namespace
 
 void bind_designs(py::module_& module) {
-  py::class_<HeldDesign>(module, "Block", py::module_local())
+  py::class_<HeldDesign>(module, "Design", py::module_local())
       .def_static("from_array", from_array, "array"_a)
       .def_static("from_stream", from_stream, "rows"_a, "columns"_a, "dtype"_a, "stream"_a,
                   "first_row"_a, "first_column"_a = py::none())
@@ -134,7 +135,7 @@ void bind_designs(py::module_& module) {
       .def("product", product, "weights"_a, "vectors"_a)
       .def("accumulate", accumulate, "weights"_a, "total"_a)
       .def("compact", compact, "weights"_a)
-      .def("squares", squares, "column_weights"_a, "floor"_a);
+      .def("squared_norms", squared_norms, "column_weights"_a, "offset"_a);
   module.def("mirror_triangle", mirror, "total"_a, "scale"_a, "out"_a);
 }
 

@@ -38,15 +38,15 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
   }
 
   const double* matrix = nullptr;
-  Operator op{dimension, parts, work, threads, [&](const double* vectors, int size, double* out) {
-                const Locked locked;
-                const py::array products =
-                    call(source, double_array(parts, {size, dimension}, vectors));
-                std::copy_n(contents<double>(products, size * length), size * length, out);
-              }};
+  HermitianMap op{
+      dimension, parts, work, threads, [&](const double* vectors, int size, double* out) {
+        const Locked locked;
+        const py::array products = call(source, double_array(parts, {size, dimension}, vectors));
+        std::copy_n(contents<double>(products, size * length), size * length, out);
+      }};
   if (py::isinstance<py::array>(source)) {
     matrix = contents<double>(source.cast<py::array>(), dimension * length);
-    op = matrix_operator(matrix, dimension, parts);
+    op = matrix_map(matrix, dimension, parts);
   }
 
   EigenResult result;

@@ -7,10 +7,10 @@
 namespace specinit::bindings {
 namespace {
 
-double peak(py::array values) {
+double largest(py::array values) {
   const Index count = values.size() * parts_of(values.dtype());
   return with_real(values.dtype(), [&](auto zero) {
-    return peak_of(contents<decltype(zero)>(values, count), count);
+    return max_abs(contents<decltype(zero)>(values, count), count);
   });
 }
 
@@ -37,7 +37,7 @@ auto weighing_by(void (*function)(const Weighing&, Parameters...)) {
 }  // namespace
 
 void bind_elementwise(py::module_& module) {
-  module.def("peak", peak, "values"_a);
+  module.def("max_abs", largest, "values"_a);
   module.def(
       "inner_products",
       [](py::array a, py::array b) {

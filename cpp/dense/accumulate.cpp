@@ -1,7 +1,7 @@
 // The lower triangle of sum z_i a_i a_i^H.
 //
-// A block of rows is scaled by sqrt|z| and packed once, in strips one SIMD vector wide, positive
-// weights first. That one copy is both factors of the product. Each block is summed in the
+// A panel of rows is scaled by sqrt|z| and packed once, in strips one SIMD vector wide, positive
+// weights first. That one copy is both factors of the product. Each panel is summed in the
 // precision of A and then added to a double-precision total, so a long stream does not drift.
 #include <numeric>
 #include <vector>
@@ -29,10 +29,10 @@ SPECINIT_INLINE void add_to_total(double* to, Vec<Real> v, double scale, Index c
 }
 
 template <class Real>
-class Block {
+class PackedRows {
  public:
   // `workers` share the packing.
-  Block(const Rows<Real>& source, int workers)
+  PackedRows(const Rows<Real>& source, int workers)
       : source_(source),
         length_(source.shape.length()),
         depth_(int(std::min<Index>(depth_for(length_), source.shape.rows))),
@@ -43,7 +43,7 @@ class Block {
 
   int depth() const { return depth_; }
 
-  // Chooses the block's rows, their places and their factors. False when no rows are left.
+  // Chooses the panel's rows, their places and their factors. False when no rows are left.
   bool select(RowCursor& cursor, const double* weights) {
     count_ = cursor.take(which_, depth_);
     int front = 0, back = count_;
@@ -100,7 +100,7 @@ class Block {
     return (squared_cosine * trace + longest / std::sqrt(length_)) / gain_ / gain_;
   }
 
-  // The rows that the cursor will yield next, to be prefetched while this block is multiplied.
+  // The rows that the cursor will yield next, to be prefetched while this panel is multiplied.
   Lookahead<Real> upcoming(RowCursor cursor) {
     if (!source_.in_place()) return {};
     const int count = cursor.take(which_, depth_);
@@ -133,7 +133,7 @@ class Block {
   static constexpr bool is_single = std::is_same_v<Real, float>;
 
   // The sum of some packed rows' squared lengths, and a bound on the greatest. Workers write these
-  // for every block, so they must not share a cache line.
+  // for every panel, so they must not share a cache line.
   struct alignas(cache_line) Lengths {
     double trace = 0, longest = 0;
   };
@@ -253,27 +253,27 @@ template <class Real>
 double accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total,
                           int workers) {
   const Index length = source.shape.length(), size = source.shape.columns * length;
-  std::vector<Block<Real>> blocks;
+  std::vector<PackedRows<Real>> per_worker;
   std::vector<Buffer<double>> totals;
   std::vector<double> sizes(workers);
-  blocks.reserve(workers);
+  per_worker.reserve(workers);
   for (int w = 0; w < workers; ++w) {
-    blocks.emplace_back(source, 1);
+    per_worker.emplace_back(source, 1);
     totals.push_back(Buffer<double>::zeros(w > 0 ? size : 0));
   }
   split_rows(workers, source.shape.rows, weights, work_per_row<Real>(length),
              [&](int worker, RowCursor cursor) {
-               Block<Real>& block = blocks[worker];
+               PackedRows<Real>& packed = per_worker[worker];
                double* to = worker > 0 ? totals[worker].data() : total;
-               const Index side = block.square_side();
+               const Index side = packed.square_side();
                double share = 0;
-               while (block.select(cursor, weights)) {
-                 block.pack();
-                 share += block.size();
-                 Lookahead<Real> lookahead = block.upcoming(cursor);
+               while (packed.select(cursor, weights)) {
+                 packed.pack();
+                 share += packed.size();
+                 Lookahead<Real> lookahead = packed.upcoming(cursor);
                  for (Index left = 0; left < length; left += side)
                    for (Index top = left; top < length; top += side)
-                     block.add_square(top, left, side, to, lookahead);
+                     packed.add_square(top, left, side, to, lookahead);
                }
                sizes[worker] += share;
              });
@@ -287,10 +287,10 @@ template <class Real>
 double accumulate_by_squares(const Rows<Real>& source, const double* weights, double* total,
                              int workers) {
   const Index length = source.shape.length(), rows = source.shape.rows;
-  Block<Real> block(source, workers);
+  PackedRows<Real> packed(source, workers);
   const auto count = [&](Index side) { return ceil_div(length, side); };
   constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
-  Index side = block.square_side();
+  Index side = packed.square_side();
   while (side > unit && count(side) * count(side) < 16 * workers) side -= unit;
   // A task is a run of squares along the same rows, so that workers do not pull neighbouring cache
   // lines of the total from each other. The shortest come last, where they even out the workers.
@@ -302,17 +302,17 @@ double accumulate_by_squares(const Rows<Real>& source, const double* weights, do
   for (Index top = (count(side) - 1) * side; top >= 0; top -= side)
     for (Index first = 0; first <= top; first += longest)
       runs.push_back({top, first, std::min(first + longest, top + side)});
-  const double work_per_run = block.depth() * work_per_row<Real>(length) / runs.size();
+  const double work_per_run = packed.depth() * work_per_row<Real>(length) / runs.size();
 
   RowCursor cursor(weights, 0, rows, rows, 0);
   double size = 0;
-  while (block.select(cursor, weights)) {
-    block.pack();
-    size += block.size();
+  while (packed.select(cursor, weights)) {
+    packed.pack();
+    size += packed.size();
     share_tasks(workers, runs.size(), work_per_run, [&](Index task, int) {
       Lookahead<Real> none;
       for (Index left = runs[task].first; left < runs[task].last; left += side)
-        block.add_square(runs[task].top, left, side, total, none);
+        packed.add_square(runs[task].top, left, side, total, none);
     });
     check_interrupt();
   }

@@ -32,7 +32,7 @@ class CompactDesign : public Design {
  public:
   CompactDesign(Shape shape, const Short* entries, const double* scales)
       : Design(shape), rows_(shape, entries, scales) {}
-  Tally sweep(const Sweep& job) const override { return sweep_rows(rows_, job); }
+  RowSums sweep(const Sweep& job) const override { return sweep_rows(rows_, job); }
 
  private:
   CompactRows rows_;

@@ -11,14 +11,14 @@ class DenseDesign : public Design {
   explicit DenseDesign(std::unique_ptr<Rows<Real>> rows)
       : Design(rows->shape), rows_(std::move(rows)) {}
 
-  Tally sweep(const Sweep& job) const override { return sweep_rows(*rows_, job); }
+  RowSums sweep(const Sweep& job) const override { return sweep_rows(*rows_, job); }
   double accumulate(const double* weights, double* total) const override {
     return accumulate_rows(*rows_, weights, total);
   }
   void compact(const double* weights, std::int16_t* entries, double* scales) const override {
     compact_rows(*rows_, weights, entries, scales);
   }
-  void square(const Squares& job) const override { square_rows(*rows_, job); }
+  void squared_norms(const SquaredNorms& job) const override { square_rows(*rows_, job); }
 
  private:
   std::unique_ptr<Rows<Real>> rows_;

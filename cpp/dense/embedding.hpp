@@ -4,7 +4,7 @@
 // direction, sum conj(a) w = conj(P) + i conj(Q), where P = sum Re(w) a and Q = sum Im(w) a.
 #pragma once
 
-#include "dense/design.hpp"
+#include "base/design.hpp"
 #include "simd/vec.hpp"
 
 namespace specinit {
@@ -59,10 +59,10 @@ inline void scale_rows(const double* scales, const Index* rows, int count, doubl
   });
 }
 
-// Multiplies each row's projections u_i by weight_of(i), and tallies sum |z_i| |u_i|^2. That is
+// Multiplies each row's projections u_i by weight_of(i), and returns sum |z_i| |u_i|^2. That is
 // the size of the product where nothing cancels, with which its rounding error grows.
 template <class WeightOf>
-Tally weigh(WeightOf&& weight_of, int count, double* values, int width) {
+RowSums weigh(WeightOf&& weight_of, int count, double* values, int width) {
   double size = 0;
   with_constant<5>(width, [&](auto known) {
     const int columns = known < 5 ? known : width;
@@ -81,8 +81,8 @@ Tally weigh(WeightOf&& weight_of, int count, double* values, int width) {
 }
 
 // The middle of a sweep: the map, or else the weights.
-inline Tally map_or_weigh(const Sweep& job, const Index* rows, int count, double* values,
-                          int width) {
+inline RowSums map_or_weigh(const Sweep& job, const Index* rows, int count, double* values,
+                            int width) {
   if (job.map) return job.map->apply(rows, count, values, width);
   return weigh([&](int i) { return job.weights[rows[i]]; }, count, values, width);
 }

@@ -13,7 +13,7 @@ class Lookahead {
   Lookahead(const Stored* const* rows, int count, Index length)
       : row_(rows), last_row_(rows + count), bytes_(length * sizeof(Stored)) {}
 
-  template <int Lines>
+  template <int Csr>
   SPECINIT_INLINE void step() {
     if (at_ >= end_) {
       if (row_ == last_row_) return;
@@ -21,7 +21,7 @@ class Lookahead {
       if (start != end_) at_ = start;
       end_ = start + bytes_;
     }
-    for (int i = 0; i < Lines; ++i, at_ += cache_line)
+    for (int i = 0; i < Csr; ++i, at_ += cache_line)
       __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 2);
   }
 

@@ -1,7 +1,7 @@
 // The maps that turn a sweep into a plain product with A or with its adjoint.
 #pragma once
 
-#include "dense/design.hpp"
+#include "base/design.hpp"
 
 namespace specinit {
 
@@ -9,7 +9,7 @@ namespace specinit {
 class StoreRows : public RowMap {
  public:
   explicit StoreRows(double* to) : to_(to) {}
-  Tally apply(const Index* rows, int count, double* values, int width) const override {
+  RowSums apply(const Index* rows, int count, double* values, int width) const override {
     for (int i = 0; i < count; ++i)
       for (int c = 0; c < width; ++c) to_[rows[i] * width + c] = values[i * width + c];
     return {};
@@ -23,7 +23,7 @@ class StoreRows : public RowMap {
 class LoadRows : public RowMap {
  public:
   explicit LoadRows(const double* from) : from_(from) {}
-  Tally apply(const Index* rows, int count, double* values, int width) const override {
+  RowSums apply(const Index* rows, int count, double* values, int width) const override {
     for (int i = 0; i < count; ++i)
       for (int c = 0; c < width; ++c) values[i * width + c] = from_[rows[i] * width + c];
     return {};

@@ -70,10 +70,10 @@ std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint6
                                           const double* first_column);
 
 template <class Real>
-void square_rows(const Rows<Real>& source, const Squares& job);
+void square_rows(const Rows<Real>& source, const SquaredNorms& job);
 
 template <class Stored>
-Tally sweep_rows(const Rows<Stored>& source, const Sweep& job);
+RowSums sweep_rows(const Rows<Stored>& source, const Sweep& job);
 
 template <class Real>
 double accumulate_rows(const Rows<Real>& source, const double* weights, double* total);

@@ -19,7 +19,7 @@ SPECINIT_INLINE Vec<double> squared(const Real* from, Index count) {
 }  // namespace
 
 template <class Real>
-void square_rows(const Rows<Real>& source, const Squares& job) {
+void square_rows(const Rows<Real>& source, const SquaredNorms& job) {
   const Shape shape = source.shape;
   const Index length = shape.length();
   const double work_per_row = 10 + 0.3 * length;
@@ -56,7 +56,7 @@ void square_rows(const Rows<Real>& source, const Squares& job) {
     for (Index j = 0; j < length; ++j) job.column_sums[j / shape.parts] += share[j];
 }
 
-template void square_rows(const Rows<float>&, const Squares&);
-template void square_rows(const Rows<double>&, const Squares&);
+template void square_rows(const Rows<float>&, const SquaredNorms&);
+template void square_rows(const Rows<double>&, const SquaredNorms&);
 
 }  // namespace specinit

@@ -84,13 +84,13 @@ class Sweeper {
 
  public:
   Buffer<double> total;
-  alignas(cache_line) Tally share;
+  alignas(cache_line) RowSums share;
 };
 
 }  // namespace
 
 template <class Stored>
-Tally sweep_rows(const Rows<Stored>& source, const Sweep& job) {
+RowSums sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   using Real = Arithmetic<Stored>;
   const Shape shape = source.shape;
   const Index length = shape.length(), stride = padded<Real>(length), size = job.block * length;
@@ -115,7 +115,7 @@ Tally sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   split_rows(workers, shape.rows, job.weights, work_per_row,
              [&](int worker, RowCursor cursor) { sweepers[worker].run(cursor); });
 
-  Tally share;
+  RowSums share;
   if (job.out) std::fill_n(job.out, size, 0.0);
   for (const auto& sweeper : sweepers) {
     share += sweeper.share;
@@ -125,8 +125,8 @@ Tally sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   return share;
 }
 
-template Tally sweep_rows(const Rows<float>&, const Sweep&);
-template Tally sweep_rows(const Rows<double>&, const Sweep&);
-template Tally sweep_rows(const Rows<std::int16_t>&, const Sweep&);
+template RowSums sweep_rows(const Rows<float>&, const Sweep&);
+template RowSums sweep_rows(const Rows<double>&, const Sweep&);
+template RowSums sweep_rows(const Rows<std::int16_t>&, const Sweep&);
 
 }  // namespace specinit

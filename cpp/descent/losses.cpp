@@ -42,48 +42,48 @@ SPECINIT_INLINE double mean_sign(double k) {
 
 }  // namespace
 
-Tally RunMap::apply(const Index* rows, int count, double* values, int width) const {
-  Tally tally;
+RowSums RunMap::apply(const Index* rows, int count, double* values, int width) const {
+  RowSums sums;
   for (int first = 0, last; first < count; first = last) {
     last = std::min(count, first + longest_run);
     while (rows[last - 1] - rows[first] != last - 1 - first) --last;
-    tally += apply_run(rows[first], last - first, values + first * width, width);
+    sums += apply_run(rows[first], last - first, values + first * width, width);
   }
-  return tally;
+  return sums;
 }
 
 template <class Real>
-Tally RunMap::apply_to_array(Index first, Index count, Real* values, int width) const {
-  Tally tally;
+RowSums RunMap::apply_to_array(Index first, Index count, Real* values, int width) const {
+  RowSums sums;
   thread_local std::vector<double> wide;
   wide.resize(longest_run * width);
   for (Index at = 0; at < count; at += longest_run, values += longest_run * width) {
     const int run = int(std::min<Index>(longest_run, count - at));
     if constexpr (std::is_same_v<Real, double>) {
-      tally += apply_run(first + at, run, values, width);
+      sums += apply_run(first + at, run, values, width);
     } else {
       std::copy_n(values, run * width, wide.data());
-      tally += apply_run(first + at, run, wide.data(), width);
+      sums += apply_run(first + at, run, wide.data(), width);
       std::copy_n(wide.data(), run * width, values);
     }
   }
-  return tally;
+  return sums;
 }
 
-template Tally RunMap::apply_to_array(Index, Index, float*, int) const;
-template Tally RunMap::apply_to_array(Index, Index, double*, int) const;
+template RowSums RunMap::apply_to_array(Index, Index, float*, int) const;
+template RowSums RunMap::apply_to_array(Index, Index, double*, int) const;
 
-Tally Weighting::apply_run(Index first, int count, double* values, int width) const {
+RowSums Weighting::apply_run(Index first, int count, double* values, int width) const {
   return weigh([&](int i) { return weights_[first + i]; }, count, values, width);
 }
 
-Tally Loss::apply_run(Index first, int count, double* u, int row_width) const {
+RowSums Loss::apply_run(Index first, int count, double* u, int row_width) const {
   double slope[longest_run], loss = 0, misfit = 0;
-  const double *y = terms_.targets + first, smoothing = terms_.smoothing, least = terms_.floor;
+  const double *y = terms_.targets + first, smoothing = terms_.smoothing, offset = terms_.offset;
   for (int i = 0; i < count; ++i) slope[i] = 1;
   if (terms_.weights) std::copy_n(terms_.weights + first, count, slope);
-  if (terms_.offsets)
-    for (int i = 0; i < count * row_width; ++i) u[i] += terms_.offsets[first * row_width + i];
+  if (terms_.origin)
+    for (int i = 0; i < count * row_width; ++i) u[i] += terms_.origin[first * row_width + i];
 
   double s[longest_run];
   with_width(row_width, [&](auto width) {
@@ -96,8 +96,8 @@ Tally Loss::apply_run(Index first, int count, double* u, int row_width) const {
   if (terms_.amplitude) {
 #pragma omp simd reduction(+ : loss, misfit)
     for (int i = 0; i < count; ++i) {
-      const double floor = least + (y[i] > 0 ? smoothing * y[i] : 0), target = y[i] + floor;
-      const double found = std::sqrt(s[i] + floor + 1e-290),
+      const double shift = offset + (y[i] > 0 ? smoothing * y[i] : 0), target = y[i] + shift;
+      const double found = std::sqrt(s[i] + shift + 1e-290),
                    miss = found - std::sqrt(target > 0 ? target : 0);
       loss += 0.5 * slope[i] * miss * miss;
       misfit += (s[i] - y[i]) * (s[i] - y[i]);
@@ -119,12 +119,12 @@ Tally Loss::apply_run(Index first, int count, double* u, int row_width) const {
   return {loss, misfit};
 }
 
-Tally Channel::apply_run(Index first, int count, double* u, int row_width) const {
+RowSums Channel::apply_run(Index first, int count, double* u, int row_width) const {
   const double *b = terms_.amplitudes + first, *scales = terms_.scales + first;
   double *prior = terms_.prior + first * row_width,
          *posterior = terms_.posterior + first * row_width;
-  const double fresh = terms_.mix[0], back = terms_.mix[1], kept = terms_.mix[2];
-  const double sharpness = row_width / terms_.variance;
+  const double of_z = terms_.mix[0], of_posterior = terms_.mix[1], of_prior = terms_.mix[2];
+  const double precision = row_width / terms_.variance;
   double variance = 0, misfit = 0;
   with_constant<2>(row_width, [&](auto width) {
     double own_variance = 0, own_misfit = 0;
@@ -132,11 +132,12 @@ Tally Channel::apply_run(Index first, int count, double* u, int row_width) const
     for (int i = 0; i < count; ++i) {
       const int re = i * width, im = re + width - 1;
       const double z_re = scales[i] * u[re], z_im = width == 2 ? scales[i] * u[im] : 0;
-      const double p_re = fresh * z_re + back * posterior[re] + kept * prior[re];
-      const double p_im = width == 2 ? fresh * z_im + back * posterior[im] + kept * prior[im] : 0;
+      const double p_re = of_z * z_re + of_posterior * posterior[re] + of_prior * prior[re];
+      const double p_im =
+          width == 2 ? of_z * z_im + of_posterior * posterior[im] + of_prior * prior[im] : 0;
       const double miss = std::sqrt(z_re * z_re + z_im * z_im) - b[i];
       const double size = std::sqrt(p_re * p_re + p_im * p_im + 1e-290),
-                   k = sharpness * b[i] * size;
+                   k = precision * b[i] * size;
       const double mean = b[i] * (width == 1 ? mean_sign(k) : mean_cosine(k));
       own_misfit += miss * miss;
       own_variance += b[i] * b[i] - mean * mean;

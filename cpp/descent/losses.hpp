@@ -1,23 +1,26 @@
-// The per-measurement steps of phase retrieval, as maps inside a sweep. A row's projections u may
-// be real or complex, and one or several; all that counts is their intensity s = |u|^2.
+// The per-measurement steps of phase retrieval, as maps inside a sweep: fast paths for the NumPy in
+// recovery/likelihoods.py and recovery/vamp.py. A row's projections u may be real or complex, and
+// one or several; all that counts is their intensity s = |u|^2.
 #pragma once
 
-#include "dense/design.hpp"
+#include <array>
+
+#include "base/design.hpp"
 
 namespace specinit {
 
 // A map over runs of consecutive rows, which lets its arithmetic be vectorised.
 class RunMap : public RowMap {
  public:
-  Tally apply(const Index* rows, int count, double* values, int width) const final;
+  RowSums apply(const Index* rows, int count, double* values, int width) const final;
 
   // The same for an array of rows first, first + 1, ...
   template <class Real>
-  Tally apply_to_array(Index first, Index count, Real* values, int width) const;
+  RowSums apply_to_array(Index first, Index count, Real* values, int width) const;
 
  protected:
   static constexpr int longest_run = 128;
-  virtual Tally apply_run(Index first, int count, double* values, int width) const = 0;
+  virtual RowSums apply_run(Index first, int count, double* values, int width) const = 0;
 };
 
 // Multiplies each row by its weight.
@@ -26,20 +29,20 @@ class Weighting : public RunMap {
   explicit Weighting(const double* weights) : weights_(weights) {}
 
  private:
-  Tally apply_run(Index first, int count, double* values, int width) const override;
+  RowSums apply_run(Index first, int count, double* values, int width) const override;
   const double* weights_;
 };
 
-// Tallies a loss and the misfit sum (s - y)^2, and leaves the loss's gradient with respect to u.
-//   amplitude: (w / 2) (sqrt(s + f) - sqrt(y + f))^2, where f = smoothing y + floor; what is
+// Sums a loss and the misfit sum (s - y)^2, and leaves the loss's gradient with respect to u.
+//   amplitude: (w / 2) (sqrt(s + f) - sqrt(y + f))^2, where f = smoothing y + offset; what is
 //              negative under a root counts as zero
 //   intensity: (w / 4) (s - y)^2
 struct LossTerms {
   bool amplitude;
-  double smoothing, floor;
+  double smoothing, offset;
   const double* targets;
   const double* weights;  // null for all ones
-  const double* offsets;  // added to u; null for none
+  const double* origin;   // added to u; null for none
 };
 
 class Loss : public RunMap {
@@ -47,13 +50,13 @@ class Loss : public RunMap {
   explicit Loss(LossTerms terms) : terms_(terms) {}
 
  private:
-  Tally apply_run(Index first, int count, double* values, int width) const override;
+  RowSums apply_run(Index first, int count, double* values, int width) const override;
   LossTerms terms_;
 };
 
 // The measurement step of vector approximate message passing, in rows scaled by `scales`.
 // It updates the prior mean p = mix[0] u + mix[1] posterior + mix[2] p, and leaves the posterior
-// mean of z ~ N(p, variance) given |z| = b. It tallies the posterior variance and (|u| - b)^2.
+// mean of z ~ N(p, variance) given |z| = b. It sums the posterior variance and (|u| - b)^2.
 struct ChannelTerms {
   std::array<double, 3> mix;
   double variance;
@@ -66,7 +69,7 @@ class Channel : public RunMap {
   explicit Channel(ChannelTerms terms) : terms_(terms) {}
 
  private:
-  Tally apply_run(Index first, int count, double* values, int width) const override;
+  RowSums apply_run(Index first, int count, double* values, int width) const override;
   ChannelTerms terms_;
 };
 

@@ -1,3 +1,12 @@
+// Block Lanczos with thick restarts (Wu and Simon, "Thick-Restart Lanczos Method for Large
+// Symmetric Eigenvalue Problems"). The orthonormal basis V keeps the relation
+//
+//   D V = V H + R E^T,   H = V^H D V,
+//
+// where R is the next block before it is normalised, and E picks the last block of V. An eigenpair
+// (theta, s) of H gives the Ritz pair (theta, V s), whose residual is |R E^T s|. When V is full, it
+// is replaced by the leading Ritz vectors and R, for which H is diagonal and the relation still
+// holds.
 #include <cmath>
 
 #include "eigen/subspace.hpp"
@@ -7,7 +16,7 @@ namespace {
 
 // How many vectors to hold before a restart. A larger space saves passes, which pays only while
 // a pass costs more than orthogonalising against it.
-int capacity_for(const Operator& op, int count, int block) {
+int capacity_for(const HermitianMap& op, int count, int block) {
   const double length = double(op.dimension) * op.parts;
   const double affordable = op.work / (0.3 * length * block), fitting = 8e6 / length;
   const Index least = 2 * count + 3 * block + 6;
@@ -44,7 +53,7 @@ struct Prediction {
 };
 
 // In exact arithmetic D V - V H is the unnormalised next block, so this needs that block alone.
-Prediction predict(Subspace& space, const Eigenpairs& ritz, int size, int block, int count) {
+Prediction predict(Subspace& space, const RitzPairs& ritz, int size, int block, int count) {
   const Basis<double>& basis = space.vectors;
   Basis<double> residuals(basis.length / basis.parts, basis.parts, 1);
   basis.add_combinations(corner(ritz.vectors, size - block, count), 1, residuals.span(0, count),
@@ -74,7 +83,7 @@ class StallWatch {
 
 }  // namespace
 
-EigenResult lanczos(const Operator& op, const EigenRequest& request) {
+EigenResult lanczos(const HermitianMap& op, const EigenRequest& request) {
   Subspace space(op, request);
   Basis<double>& basis = space.vectors;
   const int count = request.count, capacity = capacity_for(op, count, space.block);
@@ -99,7 +108,7 @@ EigenResult lanczos(const Operator& op, const EigenRequest& request) {
     const int next = int(std::min<Index>(block, op.dimension - size));
     const bool last = next == 0 || space.out_of_passes(), full = !last && size + next > capacity;
     const int kept = std::min(size, count + (full ? std::max(block, (capacity - count) / 4) : 1));
-    Eigenpairs ritz;
+    RitzPairs ritz;
     if (last || full || checks.due(space.passes)) {
       ritz = top_of_hermitian(projected.row(0), size, capacity, op.parts, kept);
       const Prediction predicted = predict(space, ritz, size, block, count);

@@ -1,5 +1,6 @@
 #include "eigen/matrix.hpp"
 
+#include "dense/design.hpp"
 #include "dense/row_maps.hpp"
 #include "eigen/small.hpp"
 
@@ -16,7 +17,7 @@ void by_columns(const double* matrix, Index rows, int columns, int parts, double
 
 }  // namespace
 
-Operator matrix_operator(const double* matrix, Index size, int parts) {
+HermitianMap matrix_map(const double* matrix, Index size, int parts) {
   const std::shared_ptr<Design> design =
       array_design({size, size, parts}, matrix, size * parts, parts);
   const auto apply = [=](const double* vectors, int block, double* out) {
@@ -28,11 +29,11 @@ Operator matrix_operator(const double* matrix, Index size, int parts) {
   return {size, parts, 2000 + 0.08 * size * size * parts * parts, omp_get_max_threads(), apply};
 }
 
-void start_directly_if_small(const double* matrix, const Operator& op, EigenRequest& request) {
+void start_directly_if_small(const double* matrix, const HermitianMap& op, EigenRequest& request) {
   const int size = int(op.dimension);
   if (size > (op.parts == 1 ? 200 : 140) + 4 * request.count) return;
   request.block = std::min(size, request.count + 1);
-  const Eigenpairs top = top_of_hermitian(matrix, size, size, op.parts, request.block);
+  const RitzPairs top = top_of_hermitian(matrix, size, size, op.parts, request.block);
   request.start.resize(top.vectors.values.size());
   by_columns(top.vectors.row(0), size, request.block, op.parts, request.start.data());
 }

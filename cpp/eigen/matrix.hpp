@@ -5,9 +5,9 @@
 
 namespace specinit {
 
-Operator matrix_operator(const double* matrix, Index size, int parts);
+HermitianMap matrix_map(const double* matrix, Index size, int parts);
 
 // Where a direct solution is the cheaper one, makes it the start, which one pass then confirms.
-void start_directly_if_small(const double* matrix, const Operator& op, EigenRequest& request);
+void start_directly_if_small(const double* matrix, const HermitianMap& op, EigenRequest& request);
 
 }  // namespace specinit

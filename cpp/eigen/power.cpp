@@ -26,7 +26,7 @@ void apply_filter(Subspace& space, double centre, double radius, int degree) {
 }
 
 // Turns V and W into Ritz vectors and their products.
-Eigenpairs rayleigh_ritz(Subspace& space) {
+RitzPairs rayleigh_ritz(Subspace& space) {
   const int block = space.block, parts = space.vectors.parts;
   Small projected = space.vectors.overlaps(block, space.products.span(0, block), block);
   for (int i = 0; i < block; ++i)
@@ -35,7 +35,7 @@ Eigenpairs rayleigh_ritz(Subspace& space) {
       projected.set(i, j, mean);
       projected.set(j, i, std::conj(mean));
     }
-  Eigenpairs ritz = top_of_hermitian(projected.row(0), block, block, parts, block);
+  RitzPairs ritz = top_of_hermitian(projected.row(0), block, block, parts, block);
   space.vectors.rotate(ritz.vectors);
   space.products.rotate(ritz.vectors);
   for (int i = 0; i < block; ++i)
@@ -53,14 +53,14 @@ double residual_of(Subspace& space, int c, double value) {
 
 }  // namespace
 
-EigenResult block_power(const Operator& op, const EigenRequest& request) {
+EigenResult block_power(const HermitianMap& op, const EigenRequest& request) {
   Subspace space(op, request);
   const int block = space.block, count = request.count;
   double bottom = 0;
   for (int round = 0, longest = 2;;
        ++round, longest = std::min(most_degree, longest + longest / 2)) {
     space.multiply(0, block);
-    const Eigenpairs ritz = rayleigh_ritz(space);
+    const RitzPairs ritz = rayleigh_ritz(space);
     const double lowest = ritz.values[block - 1], wanted = ritz.values[count - 1];
 
     // The bottom of the spectrum is first guessed from the spread of the random start. Eigenvalues

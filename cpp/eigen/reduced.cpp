@@ -122,7 +122,7 @@ class AnyWeights {
   Buffer<Real> weights_;
 };
 
-bool converged(const Eigenpairs& ritz, int count, double coupling) {
+bool converged(const RitzPairs& ritz, int count, double coupling) {
   for (int c = 0; c < count; ++c) {
     // A far outlier below must not pass for the next eigenvalue.
     double gap = std::min(ritz.values[c] - ritz.values[c + 1], std::abs(ritz.values[c]));
@@ -148,8 +148,7 @@ TrialResult run(const TrialRequest& request) {
     const bool exhausted = off_diagonal.back() == 0;
     if (!exhausted && steps < check) continue;
 
-    Eigenpairs ritz =
-        top_of_tridiagonal(diagonal, off_diagonal, std::min(steps, request.count + 1));
+    RitzPairs ritz = top_of_tridiagonal(diagonal, off_diagonal, std::min(steps, request.count + 1));
     if (exhausted || converged(ritz, request.count, off_diagonal.back())) {
       for (double& value : ritz.values) value /= gain;
       return {std::pow(ritz.vectors.row(0)[0], 2), ritz.values};

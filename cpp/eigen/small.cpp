@@ -157,9 +157,9 @@ class Reduction {
 };
 
 // The last `count` of `found` pairs in LAPACK's layout: ascending, one vector after another.
-Eigenpairs descending(const double* values, const double* vectors, Index size, Index found,
-                      int count) {
-  Eigenpairs top{std::vector<double>(count), Small(int(size), count, 1)};
+RitzPairs descending(const double* values, const double* vectors, Index size, Index found,
+                     int count) {
+  RitzPairs top{std::vector<double>(count), Small(int(size), count, 1)};
   for (int c = 0; c < count; ++c) {
     top.values[c] = values[found - 1 - c];
     for (int i = 0; i < size; ++i) top.vectors.row(i)[c] = vectors[(found - 1 - c) * size + i];
@@ -168,8 +168,8 @@ Eigenpairs descending(const double* values, const double* vectors, Index size, I
 }
 
 // Bisection and inverse iteration. Either can fail where eigenvalues are equal to rounding.
-std::optional<Eigenpairs> by_bisection(std::vector<double> diagonal,
-                                       std::vector<double> off_diagonal, int count) {
+std::optional<RitzPairs> by_bisection(std::vector<double> diagonal,
+                                      std::vector<double> off_diagonal, int count) {
   Index size = diagonal.size(), first = size - count + 1, last = size, found = 0, failure = 0;
   std::vector<double> values(size), vectors(size * count), work(5 * size);
   std::vector<Index> integers(6 * size);
@@ -181,8 +181,8 @@ std::optional<Eigenpairs> by_bisection(std::vector<double> diagonal,
   return descending(values.data(), vectors.data(), size, found, count);
 }
 
-Eigenpairs by_divide_and_conquer(std::vector<double> diagonal, std::vector<double> off_diagonal,
-                                 int count) {
+RitzPairs by_divide_and_conquer(std::vector<double> diagonal, std::vector<double> off_diagonal,
+                                int count) {
   Index size = diagonal.size(), failure = 0;
   Index work_size = 1 + 4 * size + size * size, integer_count = 3 + 5 * size;
   const Buffer<double> vectors(size * size), work(work_size);
@@ -195,8 +195,8 @@ Eigenpairs by_divide_and_conquer(std::vector<double> diagonal, std::vector<doubl
 
 }  // namespace
 
-Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
-                              int count) {
+RitzPairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
+                             int count) {
   // Inverse iteration takes size * count^2 steps, and cannot be interrupted. By that count of
   // operations, not by a timing, this limit keeps it to a fraction of a second at a size of 2000.
   constexpr int most_by_bisection = 128;
@@ -206,8 +206,8 @@ Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> 
   return by_divide_and_conquer(diagonal, off_diagonal, count);
 }
 
-Eigenpairs top_of_hermitian(const double* matrix, int size, int stride, int parts, int count) {
-  Eigenpairs top;
+RitzPairs top_of_hermitian(const double* matrix, int size, int stride, int parts, int count) {
+  RitzPairs top;
   with_constant<2>(parts, [&](auto field) {
     Reduction<field> reduction(matrix, size, stride);
     top = top_of_tridiagonal(reduction.diagonal, reduction.off_diagonal, count);

@@ -31,7 +31,7 @@ struct Small {
 };
 
 // Descending eigenvalues, with one eigenvector in each column.
-struct Eigenpairs {
+struct RitzPairs {
   std::vector<double> values;
   Small vectors;
 };
@@ -47,10 +47,10 @@ inline Dstevx* lapack_dstevx = nullptr;
 inline Dstevd* lapack_dstevd = nullptr;
 
 // The algebraically largest eigenpairs of a real symmetric tridiagonal matrix.
-Eigenpairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
-                              int count);
+RitzPairs top_of_tridiagonal(std::vector<double> diagonal, std::vector<double> off_diagonal,
+                             int count);
 
 // The same for a Hermitian matrix, stored in full with `stride` entries from row to row.
-Eigenpairs top_of_hermitian(const double* matrix, int size, int stride, int parts, int count);
+RitzPairs top_of_hermitian(const double* matrix, int size, int stride, int parts, int count);
 
 }  // namespace specinit

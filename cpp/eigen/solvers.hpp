@@ -9,7 +9,7 @@
 
 namespace specinit {
 
-struct Operator {
+struct HermitianMap {
   Index dimension;
   int parts;
   double work;  // of one application, in rough nanoseconds
@@ -43,9 +43,9 @@ struct NotFinite : std::runtime_error {
 };
 
 // Block Lanczos with full orthogonalisation and thick restarts.
-EigenResult lanczos(const Operator& op, const EigenRequest& request);
+EigenResult lanczos(const HermitianMap& op, const EigenRequest& request);
 
 // Block power iteration with Chebyshev acceleration and Rayleigh-Ritz.
-EigenResult block_power(const Operator& op, const EigenRequest& request);
+EigenResult block_power(const HermitianMap& op, const EigenRequest& request);
 
 }  // namespace specinit

@@ -11,7 +11,7 @@ Small corner(const Small& matrix, int first_row, int columns) {
   return part;
 }
 
-Subspace::Subspace(const Operator& op, const EigenRequest& request)
+Subspace::Subspace(const HermitianMap& op, const EigenRequest& request)
     : vectors(op.dimension, op.parts, op.threads),
       products(op.dimension, op.parts, op.threads),
       block(int(std::min<Index>(request.block, op.dimension))),
@@ -89,7 +89,7 @@ bool Subspace::may_tie(double first, double second, double residual) const {
   return request_.tie > 0 && gap > tie && residual > std::max(0.5 * gap, settled);
 }
 
-EigenResult Subspace::result(const Eigenpairs& ritz) {
+EigenResult Subspace::result(const RitzPairs& ritz) {
   const int count = std::min(request_.count + 1, ritz.vectors.columns);
   const Index length = vectors.length;
   const Small mix = corner(ritz.vectors, 0, count);

@@ -9,7 +9,7 @@ namespace specinit {
 
 class Subspace {
  public:
-  Subspace(const Operator& op, const EigenRequest& request);
+  Subspace(const HermitianMap& op, const EigenRequest& request);
 
   // One pass: W = D V for a block of vectors. D is scaled so that its units do not matter.
   void multiply(int first, int count);
@@ -26,7 +26,7 @@ class Subspace {
   double allowance(double value) const;
 
   // The leading Ritz pairs, with their true residuals.
-  EigenResult result(const Eigenpairs& ritz);
+  EigenResult result(const RitzPairs& ritz);
 
   bool out_of_passes() const { return passes >= request_.max_passes; }
 
@@ -39,7 +39,7 @@ class Subspace {
   // Whether the second Ritz value, with this residual, might yet rise to tie with the first.
   bool may_tie(double first, double second, double residual) const;
 
-  const Operator& op_;
+  const HermitianMap& op_;
   const EigenRequest& request_;
   Buffer<double> in_, out_;
   double gain_ = 0, norm_ = 0;

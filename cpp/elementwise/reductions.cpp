@@ -39,7 +39,7 @@ std::array<double, Count> sum_over(const ArrayPair<Real>& pair, Add add) {
 }  // namespace
 
 template <class Real>
-double peak_of(const Real* values, Index count) {
+double max_abs(const Real* values, Index count) {
   // Without their signs, floats order as their bits do, and NaN lies above infinity.
   using Signed = std::make_signed_t<Bits<Real>>;
   Signed top = 0;
@@ -71,8 +71,8 @@ double squared_misfit(const ArrayPair<Real>& pair, std::complex<double> factor) 
   })[0];
 }
 
-template double peak_of(const float*, Index);
-template double peak_of(const double*, Index);
+template double max_abs(const float*, Index);
+template double max_abs(const double*, Index);
 template InnerProducts inner_products(const ArrayPair<float>&);
 template InnerProducts inner_products(const ArrayPair<double>&);
 template double squared_misfit(const ArrayPair<float>&, std::complex<double>);

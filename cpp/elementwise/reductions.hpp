@@ -9,7 +9,7 @@ namespace specinit {
 
 // The largest magnitude, or NaN if there is one.
 template <class Real>
-double peak_of(const Real* values, Index count);
+double max_abs(const Real* values, Index count);
 
 // Two arrays of `length` reals, which pair up into complex numbers if `parts` is 2. Sums over them
 // are kept in double precision.

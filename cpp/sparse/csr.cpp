@@ -44,7 +44,7 @@ class CsrDesign : public Design, Rows<Real> {
   CsrDesign(Shape shape, const Int* starts, const Int* columns, const Real* values)
       : Design(shape), Rows<Real>(shape), starts_(starts), columns_(columns), values_(values) {}
 
-  Tally sweep(const Sweep& job) const override {
+  RowSums sweep(const Sweep& job) const override {
     const int width = job.block * Parts;
     const Index size = shape.length() * width;
     const Layout layout{1, width};
@@ -54,7 +54,7 @@ class CsrDesign : public Design, Rows<Real> {
     const double work_per_row = 5 + per_row() * Parts * (1 + 0.2 * width);
     const int workers = workers_for(work_per_row, job.out ? size : 1);
     std::vector<Buffer<double>> sums, panels;
-    std::vector<Tally> shares(workers);
+    std::vector<RowSums> shares(workers);
     for (int w = 0; w < workers; ++w) {
       sums.push_back(Buffer<double>::zeros(job.out ? size : 0));
       panels.emplace_back(panel_rows * width);
@@ -62,7 +62,7 @@ class CsrDesign : public Design, Rows<Real> {
     split_rows(workers, shape.rows, job.weights, work_per_row, [&](int worker, RowCursor cursor) {
       Index rows[panel_rows];
       double* values = panels[worker].data();
-      Tally share;
+      RowSums share;
       while (const int count = cursor.take(rows, panel_rows)) {
         if (job.vectors)
           in_pieces(width, [&](int c, auto size) {
@@ -77,7 +77,7 @@ class CsrDesign : public Design, Rows<Real> {
       shares[worker] += share;
     });
 
-    Tally share;
+    RowSums share;
     if (job.out) std::fill_n(job.out, job.block * shape.length(), 0.0);
     for (int w = 0; w < workers; ++w) {
       share += shares[w];
@@ -98,7 +98,7 @@ class CsrDesign : public Design, Rows<Real> {
     return largest_magnitude(sizes.data(), shape.columns);
   }
 
-  void square(const Squares& job) const override {
+  void squared_norms(const SquaredNorms& job) const override {
     const double work_per_row = 10 + 2 * per_row() * Parts;
     const int workers = workers_for(work_per_row, shape.columns);
     std::vector<double> sums(workers * shape.columns);

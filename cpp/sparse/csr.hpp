@@ -1,7 +1,7 @@
 // A sensing matrix in compressed sparse rows, read in place.
 #pragma once
 
-#include "dense/design.hpp"
+#include "base/design.hpp"
 
 namespace specinit {
 

@@ -6,48 +6,48 @@
 
 namespace specinit {
 
-void group_by_key(const std::int64_t* keys, Index count, Index groups, std::int64_t* starts,
+void group_by_key(const std::int64_t* keys, Index count, Index groups, std::int64_t* indptr,
                   std::int64_t* order) {
-  std::fill_n(starts, groups + 1, 0);
-  for (Index p = 0; p < count; ++p) ++starts[keys[p] + 1];
-  std::partial_sum(starts, starts + groups + 1, starts);
-  std::vector<std::int64_t> next(starts, starts + groups);
+  std::fill_n(indptr, groups + 1, 0);
+  for (Index p = 0; p < count; ++p) ++indptr[keys[p] + 1];
+  std::partial_sum(indptr, indptr + groups + 1, indptr);
+  std::vector<std::int64_t> next(indptr, indptr + groups);
   for (Index p = 0; p < count; ++p) order[next[keys[p]]++] = p;
 }
 
-void residual_sums(const Lines& lines, int rank, const double* own, const double* other,
-                   double* squares, double* pull) {
+void residual_sums(const Csr& entries, int rank, const double* own, const double* other,
+                   double* squares, double* weighted) {
   constexpr int panel = 64;
   const double per_entry = 2 + 0.15 * rank;
-  const int workers = threads_for(lines.work(20, per_entry));
-  const Index stride = padded<double>(rank), last_entry = lines.starts[lines.count] - 1;
+  const int workers = threads_for(entries.work(20, per_entry));
+  const Index stride = padded<double>(rank), last_entry = entries.indptr[entries.count] - 1;
   const auto scratch = Buffer<double>::zeros(workers * 2 * stride);
-  lines.share(workers, 8, 20, per_entry, [&](Index first, Index last, int worker) {
+  entries.share(workers, 8, 20, per_entry, [&](Index first, Index last, int worker) {
     double *factor = &scratch[worker * 2 * stride], *total = factor + stride, errors[panel];
-    const double* partners[panel];
+    const double* others[panel];
     Lookahead<double> none;
     for (Index i = first; i < last; ++i) {
       std::copy_n(own + i * rank, rank, factor);
-      if (pull) std::fill_n(total, rank, 0.0);
+      if (weighted) std::fill_n(total, rank, 0.0);
       double square = 0;
-      for (Index at = lines.starts[i]; at < lines.starts[i + 1]; at += panel) {
-        const int count = int(std::min<Index>(panel, lines.starts[i + 1] - at));
+      for (Index at = entries.indptr[i]; at < entries.indptr[i + 1]; at += panel) {
+        const int count = int(std::min<Index>(panel, entries.indptr[i + 1] - at));
         for (int p = 0; p < count; ++p) {
-          partners[p] = other + Index(lines.partners[at + p]) * rank;
+          others[p] = other + Index(entries.indices[at + p]) * rank;
           const double* later =
-              other + Index(lines.partners[std::min(at + p + panel, last_entry)]) * rank;
+              other + Index(entries.indices[std::min(at + p + panel, last_entry)]) * rank;
           __builtin_prefetch(later), __builtin_prefetch(later + rank - 1);
         }
-        dot_panel(partners, count, rank, &factor, 1, errors, none);
+        dot_panel(others, count, rank, &factor, 1, errors, none);
 #pragma omp simd reduction(+ : square)
         for (int p = 0; p < count; ++p) {
-          errors[p] = lines.values[at + p] - errors[p];
+          errors[p] = entries.values[at + p] - errors[p];
           square += errors[p] * errors[p];
         }
-        if (pull) add_panel(partners, count, rank, errors, 1, &total, none);
+        if (weighted) add_panel(others, count, rank, errors, 1, &total, none);
       }
       squares[i] = square;
-      if (pull) std::copy_n(total, rank, pull + i * rank);
+      if (weighted) std::copy_n(total, rank, weighted + i * rank);
     }
   });
 }

@@ -1,4 +1,4 @@
-// The small matrices of several lines are factored side by side, one line in each SIMD lane, so
+// The small matrices of several rows are factored side by side, one row in each SIMD lane, so
 // that one piece of code vectorises every rank.
 #include "sparse/posterior.hpp"
 
@@ -18,41 +18,41 @@ constexpr Index moments_stride(int rank) {
 
 Lanes* as_lanes(double* values) { return reinterpret_cast<Lanes*>(values); }
 
-// to[0 .. Span vectors) = sum over the line's entries of that piece of their partners' rows.
+// to[0 .. Span vectors) = sum over the row's entries of that piece of the rows that they index.
 template <int Span, bool Weighted>
-SPECINIT_INLINE void gather(const Lines& lines, Index first, Index last, const double* table,
+SPECINIT_INLINE void gather(const Csr& entries, Index first, Index last, const double* table,
                             Index stride, bool prefetch, Lanes* to) {
   constexpr Index ahead = 16;
-  const Index end = lines.starts[lines.count] - ahead;
+  const Index end = entries.indptr[entries.count] - ahead;
   Lanes sums[Span] = {};
   for (Index p = first; p < last; ++p) {
-    const double* row = table + lines.partners[p] * stride;
+    const double* row = table + entries.indices[p] * stride;
     SPECINIT_UNROLL
     for (int v = 0; v < Span; ++v)
-      sums[v] += (Weighted ? lines.values[p] : 1) * load(row + v * group);
+      sums[v] += (Weighted ? entries.values[p] : 1) * load(row + v * group);
     if (prefetch && p < end)
       for (int j = 0; j < Span * group; j += 8)
-        __builtin_prefetch(table + lines.partners[p + ahead] * stride + j, 0, 2);
+        __builtin_prefetch(table + entries.indices[p + ahead] * stride + j, 0, 2);
   }
   SPECINIT_UNROLL
   for (int v = 0; v < Span; ++v) to[v * group] += sums[v];
 }
 
-// Fills `sums` with each line's precision and right-hand side, one line in each lane.
-void gather_group(const Lines& lines, Index top, int rank, const double* table, bool prefetch,
+// Fills `sums` with each row's precision and right-hand side, one row in each lane.
+void gather_group(const Csr& entries, Index top, int rank, const double* table, bool prefetch,
                   Lanes* sums) {
   constexpr int most = vector_registers == 32 ? 12 : 8;
-  // Short runs keep the partners' rows in cache from one piece to the next.
+  // Short runs keep the indexed rows in cache from one piece to the next.
   constexpr Index run = 256;
   const Index stride = moments_stride(rank), mean_at = padded<double>(triangle(rank));
   std::fill_n(sums, stride, Lanes{});
-  for (int lane = 0; lane < group && top + lane < lines.count; ++lane)
-    for (Index first = lines.starts[top + lane], end = lines.starts[top + lane + 1]; first < end;
-         first += run) {
+  for (int lane = 0; lane < group && top + lane < entries.count; ++lane)
+    for (Index first = entries.indptr[top + lane], end = entries.indptr[top + lane + 1];
+         first < end; first += run) {
       const auto add = [&](Index from, Index length, auto weighted) {
         for (Index at = from; at < from + length; at += most * group)
           with_constant<most>(int(ceil_div(from + length - at, group)), [&](auto span) {
-            gather<span, weighted>(lines, first, std::min(end, first + run), table + at, stride,
+            gather<span, weighted>(entries, first, std::min(end, first + run), table + at, stride,
                                    prefetch, sums + at + lane);
           });
       };
@@ -66,7 +66,7 @@ void gather_group(const Lines& lines, Index top, int rank, const double* table, 
 void factorise(Lanes* a, int rank) {
   for (int i = 0; i < rank; ++i) {
     Lanes* row = a + triangle(i);
-    // A ridge just above rounding error holds directions that the line's entries do not determine.
+    // A ridge just above rounding error holds directions that the row's entries do not determine.
     const Lanes least = row[i] * 1e-13 + 1e-300;
     row[i] += least;
     for (int j = 0; j <= i; ++j) {
@@ -115,21 +115,21 @@ Posterior::Posterior(Index count, int rank)
       inverses_(padded<double>(count) * triangle(rank)),
       moments_(padded<double>(count) * moments_stride(rank)) {}
 
-void Posterior::solve(const Lines& lines, const Posterior& other, const double* prior,
-                      const double* pull, double* means, double* inverse_sum) {
-  const int rank = solved_rank_ = other.published_rank_;
+void Posterior::solve(const Csr& entries, const Posterior& other, const double* prior,
+                      const double* shift, double* means, double* inverse_sum) {
+  const int rank = solved_rank_ = other.moments_rank_;
   const Index stride = moments_stride(rank), size = triangle(rank);
   const bool prefetch = other.count * stride * sizeof(double) > (512 << 10);
-  const double per_line = 30 + 0.05 * rank * rank * rank + stride, per_entry = 1 + 0.08 * stride;
-  const int workers = threads_for(lines.work(per_line, per_entry));
+  const double per_row = 30 + 0.05 * rank * rank * rank + stride, per_entry = 1 + 0.08 * stride;
+  const int workers = threads_for(entries.work(per_row, per_entry));
   const Buffer<double> scratch(workers * stride * group);
-  lines.share(workers, 8, per_line, per_entry, [&](Index first, Index last, int worker) {
+  entries.share(workers, 8, per_row, per_entry, [&](Index first, Index last, int worker) {
     Lanes *system = as_lanes(scratch.data()) + worker * stride,
           *mean = system + padded<double>(size);
     for (Index top = first; top < last; top += group) {
-      gather_group(lines, top, rank, other.moments_.data(), prefetch, system);
+      gather_group(entries, top, rank, other.moments_.data(), prefetch, system);
       for (int i = 0; i < rank; ++i) {
-        mean[i] += pull[i];
+        mean[i] += shift[i];
         for (int j = 0; j <= i; ++j) system[packed(i, j)] += prior[i * rank + j];
       }
       factorise(system, rank);
@@ -152,8 +152,8 @@ void Posterior::solve(const Lines& lines, const Posterior& other, const double* 
     for (int j = 0; j < rank; ++j) inverse_sum[i * rank + j] = sum(total[packed(i, j)]);
 }
 
-void Posterior::publish(const double* means, const double* spread, int rank) {
-  published_rank_ = rank;
+void Posterior::set_moments(const double* means, const double* spread, int rank) {
+  moments_rank_ = rank;
   const int old = solved_rank_;
   const Index stride = moments_stride(rank), groups = ceil_div(count, group);
   constexpr Index run = 16;

@@ -1,4 +1,5 @@
-// One side of variational alternating least squares: a Gaussian belief about each line's factor.
+// One side of variational alternating least squares: a Gaussian posterior for each row's factor.
+// recovery/completion/variational.py has the model.
 #pragma once
 
 #include "sparse/entries.hpp"
@@ -9,26 +10,26 @@ class Posterior {
  public:
   Posterior(Index count, int most_rank);
 
-  // Solves each line's ridge regression on the other side, whose beliefs have been published:
-  //   precision_i = prior + sum_j E[v_j v_j^T],  mean_i = precision_i^-1 (pull + sum_j y_ij v_j).
+  // Solves each row's ridge regression on the other side, whose moments have been set:
+  //   precision_i = prior + sum_j E[v_j v_j^T],  mean_i = precision_i^-1 (shift + sum_j y_ij v_j).
   // Writes the means, and the rank x rank sum of the inverse precisions.
-  void solve(const Lines& lines, const Posterior& other, const double* prior, const double* pull,
+  void solve(const Csr& entries, const Posterior& other, const double* prior, const double* shift,
              double* means, double* inverse_sum);
 
   // Makes E[v v^T] = mean mean^T + spread^T precision^-1 spread ready for the other side to gather.
   // `means` and `spread` have `rank` columns, which may differ from that of the last solve. A null
   // `spread` leaves the second term out.
-  void publish(const double* means, const double* spread, int rank);
+  void set_moments(const double* means, const double* spread, int rank);
 
   const Index count;
   const int most_rank;
   int solved_rank() const { return solved_rank_; }
-  int published_rank() const { return published_rank_; }
+  int moments_rank() const { return moments_rank_; }
 
  private:
-  int solved_rank_ = 0, published_rank_ = 0;
-  // Packed lower triangles. The inverses of neighbouring lines are interleaved, one in each SIMD
-  // lane; each line's moments are followed by its mean.
+  int solved_rank_ = 0, moments_rank_ = 0;
+  // Packed lower triangles. The inverses of neighbouring rows are interleaved, one in each SIMD
+  // lane; each row's moments are followed by its mean.
   Buffer<double> inverses_, moments_;
 };
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._base.checks import as_numeric, check_finite, peak
+from ._base.arrays import max_abs
+from ._base.checks import as_numeric, check_finite
 from ._base.labels import in_order_of, row_labels
 from ._base.precision import KERNEL_DTYPES, in_double, is_moderate
 from ._base.typing import Array
@@ -72,7 +73,7 @@ def _with_products(
     check_finite(x, name)
     scale = _scale(truth, "truth")
     # Once x dwarfs the truth, its distance is in proportion to its size.
-    x_scale = max(scale, peak(x) / 1e50)
+    x_scale = max(scale, max_abs(x) / 1e50)
     x, truth = _divided(x, x_scale), _divided(truth, scale)
     return x, truth, _native.core.inner_products(x, truth), x_scale / scale
 
@@ -85,6 +86,6 @@ def _divided(values: Array, scale: float) -> Array:
 
 def _scale(values: Array, name: str) -> float:
     check_finite(values, name)
-    if not (largest := peak(values)):
+    if not (largest := max_abs(values)):
         raise ValueError(f"{name} is zero, so it has no direction or scale. Pass a nonzero array.")
     return largest

@@ -5,9 +5,10 @@
 #include <numeric>
 #include <random>
 
+#include "dense/design.hpp"
 #include "dense/row_maps.hpp"
+#include "descent/lbfgs.hpp"
 #include "descent/losses.hpp"
-#include "descent/quasi_newton.hpp"
 #include "eigen/matrix.hpp"
 #include "eigen/reduced.hpp"
 #include "eigen/small.hpp"
@@ -30,7 +31,7 @@ Values normals(Index count) {
 }
 
 void expect_close(const Values& found, const Values& expected, double tolerance, const char* what) {
-  const double scale = 1e-30 + peak_of(expected.data(), expected.size());
+  const double scale = 1e-30 + max_abs(expected.data(), expected.size());
   for (std::size_t i = 0; i < expected.size(); ++i)
     if (!(std::abs(found[i] - expected[i]) <= tolerance * scale)) {
       std::printf("%s: entry %zu is %g, not %g\n", what, i, found[i], expected[i]);
@@ -104,7 +105,7 @@ void check_design(const Design& design, const Values& A, double tolerance, bool 
   expect_close(total, D, tolerance, "accumulation");
   design.sweep({block, V.data(), nullptr, z.data(), out.data()});
   expect_close(out, product, 30 * tolerance, "product");
-  design.square({ones.data(), 0, row_sums.data(), column_sums.data()});
+  design.squared_norms({ones.data(), 0, row_sums.data(), column_sums.data()});
   expect_close(row_sums, rows, tolerance, "squares");
   if (!dense) return;
 
@@ -113,7 +114,7 @@ void check_design(const Design& design, const Values& A, double tolerance, bool 
   const Weighting weighting(z.data());
   compact_design(design.shape, entries.data(), row_sums.data())
       ->sweep({block, V.data(), &weighting, nullptr, out.data()});
-  expect_close(out, product, 3e-3, "rough product");
+  expect_close(out, product, 3e-3, "16-bit product");
 }
 
 template <class Real>
@@ -157,7 +158,7 @@ void check_solvers(int n, int parts) {
   const int count = between(1, std::min(n, 3));
   const Values expected = top_of_hermitian(D.data(), n, n, parts, count).values;
   for (const auto solve : {lanczos, block_power}) {
-    const EigenResult found = solve(matrix_operator(D.data(), n, parts),
+    const EigenResult found = solve(matrix_map(D.data(), n, parts),
                                     {count, count + 2, 1e-9, 1e-13, 1e-10, 5000, {1, 2}, {}});
     expect_close(found.values, expected, 1e-9, "eigenvalues");
   }
@@ -177,10 +178,10 @@ void check_descent(Index rows, int width) {
   Values y = normals(rows), u = normals(rows * width), ones(u.size(), 1), fitted(rows);
   for (double& value : y) value = 1 + value * value;
   const Loss loss({true, 1, 0, y.data(), nullptr, nullptr});
-  QuasiNewton search(u.size(), between(1, 5), u.data(), ones.data());
+  LBFGS search(u.size(), between(1, 5), u.data(), ones.data());
   for (int step = 0; step < 150; ++step) {
     u.assign(search.trial(), search.trial() + u.size());
-    const double value = loss.apply_to_array(0, rows, u.data(), width).first;
+    const double value = loss.apply_to_array(0, rows, u.data(), width).value;
     search.tell(value, u.data());
   }
   for (Index i = 0; i < rows * width; ++i) fitted[i / width] += std::pow(search.point()[i], 2);
@@ -217,17 +218,17 @@ void check_completion(Index count, Index partners, int rank) {
   for (auto& column : columns) column = between(0, int(partners) - 1);
   group_by_key(keys.data(), keys.size(), count, starts.data(), order.data());
   const Values y = normals(keys.size()), V = normals(partners * rank);
-  const Lines lines{count, starts.data(), columns.data(), y.data()};
+  const Csr entries{count, starts.data(), columns.data(), y.data()};
 
-  Values ridge(rank * rank), zeros(rank), U(count * rank), pull(U.size()), squares(count),
+  Values ridge(rank * rank), zeros(rank), U(count * rank), weighted(U.size()), squares(count),
       sum(ridge);
   for (int i = 0; i < rank; ++i) ridge[i * (rank + 1)] = 1;
   Posterior own(count, rank), other(partners, rank);
-  other.publish(V.data(), nullptr, rank);
-  own.solve(lines, other, ridge.data(), zeros.data(), U.data(), sum.data());
-  own.publish(U.data(), ridge.data(), rank);
-  residual_sums(lines, rank, U.data(), V.data(), squares.data(), pull.data());
-  expect_close(pull, U, 1e-8, "completion");
+  other.set_moments(V.data(), nullptr, rank);
+  own.solve(entries, other, ridge.data(), zeros.data(), U.data(), sum.data());
+  own.set_moments(U.data(), ridge.data(), rank);
+  residual_sums(entries, rank, U.data(), V.data(), squares.data(), weighted.data());
+  expect_close(weighted, U, 1e-8, "completion");
 }
 
 int main(int count, char** arguments) {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
+from .arrays import max_abs
 from .containers import read_numbers
 from .labels import matched_to_rows
 from .typing import Array
@@ -54,10 +54,6 @@ def as_shape(shape: Any) -> tuple[int, int]:
     return as_count(sizes[0], "shape[0]"), as_count(sizes[1], "shape[1]")
 
 
-def how_many(flags: Array) -> int:
-    return int(np.count_nonzero(flags))
-
-
 def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} is {value!r}. Choose from {', '.join(map(repr, choices))}.")
@@ -84,13 +80,8 @@ def as_numeric(values: Any, name: str) -> Array:
     return array
 
 
-def peak(values: Array) -> float:
-    """The largest magnitude of any real or imaginary part in a contiguous array, or NaN."""
-    return _native.core.peak(values)
-
-
 def check_finite(values: Array, name: str, advice: str = "Drop or replace such entries.") -> None:
-    if values.dtype == np.float64 and values.flags.c_contiguous and peak(values) < math.inf:
+    if values.dtype == np.float64 and values.flags.c_contiguous and max_abs(values) < math.inf:
         return
     finite = np.isfinite(values)
     if not finite.all():
@@ -129,7 +120,7 @@ def as_indices(values: Any, name: str, size: int, wrap: bool = False) -> Array:
             f"{name} has dtype {array.dtype} and is not all whole numbers. Pass indices."
         )
     lowest, highest = (array.min(), array.max()) if array.size else (0, 0)
-    if array.size and (highest >= size or lowest < -size * wrap):
+    if array.size and (highest >= size or lowest < (-size if wrap else 0)):
         raise IndexValueError(
             f"{name} holds {highest if highest >= size else lowest}, which is out of range for a "
             f"size of {size}. Number rows and columns from 0."
@@ -152,7 +143,7 @@ def as_measurements(y: Any, shape: tuple[int, ...], A: Any) -> Array:
     It may come as a column, a row, or shaped like `A @ x`.
     """
     array = as_real(matched_to_rows(A, y), "y")
-    if array.shape == shape and array.ndim == 1 and peak(array) < math.inf:
+    if array.shape == shape and array.ndim == 1 and max_abs(array) < math.inf:
         return array
     rows = math.prod(shape)
     if array.shape not in ((rows,), shape, (rows, 1), (1, rows)):

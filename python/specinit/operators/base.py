@@ -98,7 +98,7 @@ class Design(ABC):
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
         """The map's two sums over the rows, and A^H map(A V)."""
         values = self.forward(vectors)
-        return row_map.apply(values[None], 0), self.adjoint(values)
+        return np.array(row_map.apply(values[None], 0)), self.adjoint(values)
 
     @abstractmethod
     def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:

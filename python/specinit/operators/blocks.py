@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _native
+from .._base.arrays import count_nonzero
 from .._base.caching import cached_property
-from .._base.checks import as_numeric, how_many
+from .._base.checks import as_numeric
 from .._base.memory import memory_limit
 from .._base.precision import in_single
 from .._base.progress import Progress
@@ -17,7 +18,8 @@ from .._base.typing import Array
 from .base import Costs, Design, WeightedSum, multiply_add_time
 
 if TYPE_CHECKING:
-    from .._native._core import Block, RowMap
+    from .._native._core import Design as Block
+    from .._native._core import RowMap
 
 Part = TypeVar("Part")
 
@@ -72,11 +74,11 @@ class BlockDesign(Design):
         tallies, outs = zip(
             *self.each(lambda block, rows: row_map.sweep(block, vectors, rows.start)), strict=True
         )
-        return add_up(tallies), add_up(outs)
+        return np.sum(tallies, axis=0), add_up(outs)
 
     def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
         rows, columns = zip(
-            *self.each(lambda block, _: block.squares(column_weights, floor)), strict=True
+            *self.each(lambda block, _: block.squared_norms(column_weights, floor)), strict=True
         )
         return np.concatenate(rows), add_up(columns)
 
@@ -119,7 +121,8 @@ class ResidentDesign(BlockDesign):
         return WeightedSum(*self.block.product(weights, vectors))
 
     def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
-        return row_map.sweep(self.block, vectors, 0)
+        sums, out = row_map.sweep(self.block, vectors, 0)
+        return np.array(sums), out
 
 
 class ArrayDesign(ResidentDesign):
@@ -143,7 +146,7 @@ class SparseDesign(ResidentDesign):
         m, n = matrix.shape
         rows = matrix.tocsr()
         stored = int(rows.indptr[-1])
-        block = _native.core.Block.from_csr(
+        block = _native.core.Design.from_csr(
             n,
             np.ascontiguousarray(rows.indptr),
             np.ascontiguousarray(rows.indices[:stored], rows.indptr.dtype),
@@ -178,7 +181,7 @@ def _compact_copy(exact: BlockDesign, weights: Array | None) -> Design:
     def copy(block: "Block", rows: slice) -> tuple["Block", int]:
         if weights is None:
             return block.compact(None), rows.stop - rows.start
-        return block.compact(weights[rows]), how_many(weights[rows] != 0)
+        return block.compact(weights[rows]), count_nonzero(weights[rows] != 0)
 
     blocks, count = [], 0
     for block, size in exact.each(copy, weights):
@@ -228,4 +231,4 @@ class StreamedDesign(BlockDesign):
 
 def array_block(rows: Any, dtype: np.dtype[Any]) -> "Block":
     array = np.asarray(as_numeric(rows, "A"), dtype)
-    return _native.core.Block.from_array(array if array.flags.aligned else array.copy())
+    return _native.core.Design.from_array(array if array.flags.aligned else array.copy())

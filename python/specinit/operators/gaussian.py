@@ -17,7 +17,7 @@ from .._base.typing import Array, Seed, Stream
 from .blocks import FROM_GENERATOR, StreamedDesign
 
 if TYPE_CHECKING:
-    from .._native._core import Block
+    from .._native._core import Design as Block
 
 
 def draw(shape: tuple[int, ...], dtype: np.dtype[Any], stream: Stream, first: int = 0) -> Array:
@@ -137,6 +137,6 @@ class LazyDesign(StreamedDesign):
         super().__init__(source, source.dtype, FROM_GENERATOR, progress, block_bytes=1 << 31)
 
     def load(self, rows: slice) -> "Block":
-        return _native.core.Block.from_stream(
+        return _native.core.Design.from_stream(
             rows.stop - rows.start, self.shape[1], self.dtype, self.source._stream, rows.start
         )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._base.checks import as_numeric, peak
+from .._base.arrays import max_abs
+from .._base.checks import as_numeric
 from .._base.memory import memory_limit
 from .._base.precision import working_dtype
 from .._base.seeds import Purpose, stream_for
@@ -136,7 +137,9 @@ class OperatorDesign(Design):
             expected = image_of(np.einsum("jc,c->j", columns, mix)).astype(self.double)
             with suppress(ValueError, NotImplementedError):
                 images = self._call(f"{prefix}matmat", columns, size * count)
-                if peak(np.einsum("ic,c->i", images, mix) - expected) <= 1e-4 * peak(expected):
+                if max_abs(np.einsum("ic,c->i", images, mix) - expected) <= 1e-4 * max_abs(
+                    expected
+                ):
                     return images
         rows = np.empty((count, size), self.dtype)
         for c in range(count):

@@ -2,7 +2,8 @@
 
 import math
 
-from .._base.checks import NonFiniteDesign, check_finite, peak
+from .._base.arrays import max_abs
+from .._base.checks import NonFiniteDesign, check_finite
 from .._base.typing import Array
 
 
@@ -17,7 +18,7 @@ def check_start(x0: Array) -> None:
 
 
 def check_row_squares(squares: Array, may_vanish: bool = False) -> None:
-    largest = peak(squares)
+    largest = max_abs(squares)
     if not largest < math.inf:
         raise NonFiniteDesign
     if largest == 0 and not may_vanish:

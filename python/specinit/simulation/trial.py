@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _native
 from .._base.alerts import ConvergenceWarning, warn
-from .._base.checks import how_many, peak
+from .._base.arrays import count_nonzero, max_abs
 from .._base.memory import memory_limit, require_memory
 from .._base.precision import in_single, suits_single_precision
 from .._base.seeds import Purpose, seed_sequence
@@ -54,7 +54,7 @@ class Experiment:
 
         # With fewer rows than n, D has n - len(z) zero eigenvalues and one positive eigenvalue for
         # each positive weight. The solvers are not asked for zeros that repeat.
-        zeros, positives, count = self.n - len(z), how_many(z > 0), min(self.k, self.n)
+        zeros, positives, count = self.n - len(z), count_nonzero(z > 0), min(self.k, self.n)
         if zeros > 1 or len(z) == 0:
             count = min(count, positives)
         rho, top = 1.0 if self.n == 1 else math.nan, [0.0, 0.0]
@@ -73,7 +73,7 @@ class Experiment:
         model, parts = self.model, []
         if type(model) is Logistic:
             weights = weights_for(np.array([0.0, 1.0]), self.T)
-            if how_many(weights) == 1:
+            if count_nonzero(weights) == 1:
                 outcome = int(weights[1] != 0)
                 s = model.projections_with(outcome, m, rng)
                 return s, np.full(len(s), weights[outcome])
@@ -113,7 +113,9 @@ class Experiment:
 
 def _runs_in_single(z: Array) -> bool:
     """A few huge weights would drown the rest in rounding error. Small trials gain nothing."""
-    return len(z) > 500 and peak(z) < 100 * np.abs(z).sum() / len(z) and suits_single_precision(z)
+    return (
+        len(z) > 500 and max_abs(z) < 100 * np.abs(z).sum() / len(z) and suits_single_precision(z)
+    )
 
 
 class TrialDesign(ResidentDesign):
@@ -121,6 +123,6 @@ class TrialDesign(ResidentDesign):
 
     def __init__(self, s: Array, n: int, single: bool, stream: Stream, most_bytes: float) -> None:
         dtype = in_single(s.dtype) if single else s.dtype
-        block = _native.core.Block.from_stream(len(s), n, dtype, stream, 0, s)
+        block = _native.core.Design.from_stream(len(s), n, dtype, stream, 0, s)
         super().__init__(block, (len(s), n), dtype)
         self.costs = self._with_copy(dense_costs(n, dtype, FROM_GENERATOR), most_bytes)

@@ -8,14 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._base.checks import (
-    as_count,
-    as_measurements,
-    as_numeric,
-    check_callable,
-    check_elementwise,
-    peak,
-)
+from .._base.arrays import max_abs
+from .._base.checks import as_count, as_measurements, as_numeric, check_callable, check_elementwise
 from .._base.containers import column_names, is_sparse, is_sparse_frame
 from .._base.labels import column_labels, matched_to_rows, matching_order, more_telling
 from .._base.precision import as_kernel_dtype, in_double, is_single
@@ -96,7 +90,7 @@ class Accumulator:
         if self._unchecked is not None:
             self._check_T(self._unchecked, y)
 
-        if rows is None or peak(weights) > _MOST_WAITING_WEIGHT:
+        if rows is None or max_abs(weights) > _MOST_WAITING_WEIGHT:
             return self._add(self._summed(A, y, weights, design))
         with self._lock:
             widens = rows.dtype != self._waiting_rows.dtype and not is_single(rows.dtype)
@@ -214,7 +208,7 @@ class Accumulator:
                 return None
             dtype = dtype if np.can_cast(A.dtype, dtype) else in_double(dtype)
         rows = np.ascontiguousarray(A, dtype)
-        return rows if peak(rows) < _MOST_WAITING_ENTRY else None
+        return rows if max_abs(rows) < _MOST_WAITING_ENTRY else None
 
     def _summed(self, A: Any, y: Array, weights: Array, design: Design | None = None) -> Totals:
         return self._summer.totals_of(

@@ -7,14 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._base.checks import (
-    NonFiniteDesign,
-    as_measurements,
-    check_callable,
-    check_finite,
-    evaluate,
-    peak,
-)
+from .._base.arrays import max_abs
+from .._base.checks import NonFiniteDesign, as_measurements, check_callable, check_finite, evaluate
 from .._base.memory import require_memory
 from .._base.precision import in_double
 from .._base.typing import Array, Elementwise
@@ -66,7 +60,7 @@ def mirrored(total: Array, scale: float, out: Array) -> Array:
 
 
 def has_finite_diagonal(matrix: Array) -> bool:
-    return peak(matrix.diagonal().copy()) < math.inf
+    return max_abs(matrix.diagonal().copy()) < math.inf
 
 
 def form_matrix(design: Design, weights: Array, dtype: np.dtype[Any]) -> WeightedSum:

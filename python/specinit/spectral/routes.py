@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._base.checks import how_many
+from .._base.arrays import count_nonzero
 from .._base.memory import memory_limit
 from .._base.precision import is_single
 from .._base.typing import Array
@@ -23,7 +23,7 @@ class Eigenproblem:
 
     def __init__(self, weights: Array, eigen: EigenSolver, whiten: bool = False) -> None:
         self.weights, self.eigen, self.whiten = weights, eigen, whiten
-        self.active = how_many(weights != 0)
+        self.active = count_nonzero(weights != 0)
         self.reads = self.products = 0
         self._passes = 0  # over A or a copy of it, which is what max_passes limits
         self._size = 0.0  # the greatest v^H A^H diag(|z|) A v that a product has shown

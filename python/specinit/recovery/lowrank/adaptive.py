@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._base.checks import how_many
+from ..._base.arrays import count_nonzero
 from ..._base.typing import Array
 from ..outcome import Monitor
 from .factors import degrees_of_freedom
@@ -176,7 +176,7 @@ class Completion:
         """
         if beliefs.noise > 0.01 or self.monitor.exhausted:
             return beliefs
-        for rank in range(max(1, how_many(~beliefs.spikes())), beliefs.rank):
+        for rank in range(max(1, count_nonzero(~beliefs.spikes())), beliefs.rank):
             fewer = Completion(self.observed, rank, self.monitor, self.show, self.seed)
             found = fewer._commit(fewer._explore(beliefs.extra > 0))
             if self._exact(found) or found.expected_error < beliefs.expected_error:

@@ -135,7 +135,7 @@ def _in_full(data: Observed, axis: int, values: Array) -> Array:
 
 
 def _residual(data: Observed, left: Array, right: Array) -> float:
-    squares = data.as_given.lines.residuals(left, right, None)
+    squares = data.as_given.csr.residuals(left, right, None)
     return math.sqrt(squares.sum() / len(data.as_given.values))
 
 
@@ -161,11 +161,11 @@ def _projected_gradient(
 
     def misfit(left: Array, right: Array) -> tuple[float, Array, Array, float]:
         to_left, to_right = np.empty_like(left), np.empty_like(right)
-        square = data.by_row.lines.residuals(left, right, to_left).sum()
+        square = data.by_row.csr.residuals(left, right, to_left).sum()
         if data.symmetric:
             to_right = to_left
         else:
-            data.by_column.lines.residuals(right, left, to_right)
+            data.by_column.csr.residuals(right, left, to_right)
         return (
             square / (2 * share),
             to_left / -share,

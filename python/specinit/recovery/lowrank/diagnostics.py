@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base.checks import as_count, as_numeric, check_finite, peak
+from ..._base.arrays import max_abs
+from ..._base.checks import as_count, as_numeric, check_finite
 from ..._base.precision import in_double, is_moderate, is_single
 from ..._base.seeds import Purpose, generator_for
 from ..._base.typing import Array, Seed
@@ -30,7 +31,7 @@ def _column_basis(factor: Array, rounding: float) -> Array:
     columns = factor.reshape(len(factor), -1)
     with np.errstate(all="ignore"):
         gram = columns.conj().T @ columns
-    if is_moderate(peak(gram)):
+    if is_moderate(max_abs(gram)):
         values, vectors = np.linalg.eigh(gram)
         if values[0] > 1e-4 * values[-1]:  # the Gram matrix squares the condition number
             return columns @ (vectors / np.sqrt(values))

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._base.checks import how_many
+from ..._base.arrays import count_nonzero
 from ..._base.typing import Array
 from ...operators import Design
 from ...spectral.eigen import EigenSolver, Product
@@ -62,7 +62,7 @@ class GaussNewton:
             edge = max(min(cooling * edge, level), 1e-3 * level, 1e-15)
             exact, cold = residual <= monitor.tol, edge < 0.01 * level or edge == 1e-15
 
-            kept = how_many(strengths >= 30 * monitor.tol * strengths[0] * exact)
+            kept = count_nonzero(strengths >= 30 * monitor.tol * strengths[0] * exact)
             if kept > rank and (
                 exact or cold or strengths[rank - 1] > 3 * max(strengths[rank], edge)
             ):

@@ -13,7 +13,7 @@ from .entries import Triplets
 from .factors import degrees_of_freedom
 
 if TYPE_CHECKING:
-    from ..._native._core import Lines
+    from ..._native._core import Csr
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Side:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     @cached_property
-    def lines(self) -> "Lines":
-        return _native.core.Lines(self.starts, self.partners, self.values, self.partner_count)
+    def csr(self) -> "Csr":
+        return _native.core.Csr(self.starts, self.partners, self.values, self.partner_count)
 
     @classmethod
     def grouping(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._base.alerts import name_some
-from ..._base.checks import how_many
+from ..._base.arrays import count_nonzero
 from ..._base.typing import Array
 from ...spectral.eigen import EigenSolver, Product
 from .factors import degrees_of_freedom
@@ -32,7 +32,7 @@ def _thin_lines(data: Observed, rank: int) -> Iterator[str]:
 def _too_few(data: Observed, rank: int) -> Iterator[str]:
     count = data.count
     if data.symmetric:
-        count = (count + how_many(data.by_row.owners == data.by_row.partners)) // 2
+        count = (count + count_nonzero(data.by_row.owners == data.by_row.partners)) // 2
     freedom = degrees_of_freedom(data.shape, rank, data.symmetric)
     if count <= freedom and data.count < data.shape[0] * data.shape[1]:
         yield f"{count} entries are too few for the {freedom} unknowns of rank {rank}"

@@ -101,9 +101,11 @@ class Beliefs:
             variances = np.tile(
                 (self.strengths + self.edge) / math.sqrt(math.prod(self.observed.shape)), (2, 1)
             )
-        columns.publish(lead, self._turn * spread if spread and self._turn is not None else None)
+        columns.set_moments(
+            lead, self._turn * spread if spread and self._turn is not None else None
+        )
         left, determined_left = self._solve(0, variances[0])
-        rows.publish(left, np.eye(width) * spread if spread else None)
+        rows.set_moments(left, np.eye(width) * spread if spread else None)
         right, determined_right = self._solve(1, variances[1])
 
         misfit, self._resized = self._misfit_of(left, right), False
@@ -130,7 +132,7 @@ class Beliefs:
         )
 
     def _misfit_of(self, left: Array, right: Array) -> float:
-        return float(self._sides[1].lines.residuals(right, left, None).sum()) / self.observed.count
+        return float(self._sides[1].csr.residuals(right, left, None).sum()) / self.observed.count
 
     def _solve(self, side: int, variances: Array) -> tuple[Array, Array]:
         """One side's means, and the matrix whose trace is the number of parameters they use."""
@@ -142,7 +144,7 @@ class Beliefs:
             precisions[own] = self.noise / self._offset_variances[side]
             pull[rank + 1 - side] = _PINNED
         solver, other = self._posteriors[side], self._posteriors[1 - side]
-        means, inverses = solver.solve(self._sides[side].lines, other, np.diag(precisions), pull)
+        means, inverses = solver.solve(self._sides[side].csr, other, np.diag(precisions), pull)
         determined = len(means) * np.eye(len(precisions)) - precisions[:, None] * inverses
         if self.extra:
             spread = np.einsum("i,i->", means[:, own], means[:, own]) / max(

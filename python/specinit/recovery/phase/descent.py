@@ -109,7 +109,7 @@ class _Path:
         self.problem, self.stage, self.origin = problem, stage, x
         curvature = np.repeat(np.tile(stage.curvature, len(x)), 1 if problem.real else 2)
         start = np.zeros_like(x) if stage.whitening else np.ascontiguousarray(x)
-        self.search = _native.core.QuasiNewton(stage.memory, start, curvature)
+        self.search = _native.core.LBFGS(stage.memory, start, curvature)
         self._anchor: Array | None = None
         self._loss = self._loss_with(None)
 

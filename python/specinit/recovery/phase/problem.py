@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ... import _native
+from ..._base.arrays import count_nonzero
 from ..._base.caching import cached_property
-from ..._base.checks import how_many
 from ..._base.precision import in_single, is_single
 from ..._base.typing import Array
 from ...operators import Design
@@ -39,8 +39,8 @@ class Problem:
             self.y[self.weights == 0] = 0  # nothing can explain what a dead row recorded
         self.energy = total_of(self.weights, np.maximum(self.y, 0))
         self.size = math.sqrt(total_of(self.y, self.y))
-        self.equations = how_many(self.weights != 0)
-        columns = how_many(self.curvature != 0)
+        self.equations = count_nonzero(self.weights != 0)
+        columns = count_nonzero(self.curvature != 0)
         kept = min(rank, columns)
         self.unknowns = (
             columns * kept - kept * (kept - 1) // 2 if self.real else 2 * columns * kept - kept**2
@@ -75,9 +75,9 @@ class Problem:
         per_length = max(np.abs(y).sum() / lengths.sum(), np.median(y[long] / lengths[long])) or 1
         too_bright = y[(y > 200 * per_length * lengths) & (lengths < 0.01 * typical)]
         levels = [
-            -2 * y[y < 0].mean() if how_many(y < 0) > 2 else 0,
+            -2 * y[y < 0].mean() if count_nonzero(y < 0) > 2 else 0,
             too_bright.mean() if len(too_bright) else 0,
-            y[y > 0].min(initial=1) if how_many(y == 0) > 2 else 0,  # one photon
+            y[y > 0].min(initial=1) if count_nonzero(y == 0) > 2 else 0,  # one photon
         ]
         return float(max(levels) / per_length)
 
@@ -109,7 +109,7 @@ class Problem:
     def residuals(self, projections: Array) -> tuple[float, float]:
         """The relative residual of the balanced amplitudes, and that of the raw intensities."""
         loss = _native.core.RowMap.loss(True, 0.0, 0.0, self.y, self.weights, None)
-        return self.relative(loss.apply(projections.copy()[None], 0))
+        return self.relative(np.array(loss.apply(projections.copy()[None], 0)))
 
     def relative(self, tally: Array) -> tuple[float, float]:
         return math.sqrt(2 * tally[0] / (self.energy or 1)), math.sqrt(tally[1]) / (self.size or 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._base.alerts import name_some
-from ..._base.checks import how_many
+from ..._base.arrays import count_nonzero
 from ...operators.gaussian import draw
 from .columns import Columns
 
@@ -43,7 +43,7 @@ def _distinct_rows(columns: Columns) -> int:
     probe = draw((problem.rank, columns.n), problem.dtype, (0, 0)) * columns.scales
     parts = problem.rough.forward(problem.lift(probe)).view(float)
     levels = np.sort((problem.weights * np.einsum("ij,ij->i", parts, parts))[problem.weights > 0])
-    return 1 + how_many(levels[1:] != levels[:-1])
+    return 1 + count_nonzero(levels[1:] != levels[:-1])
 
 
 def _isolated_part(columns: Columns) -> int:
@@ -62,10 +62,10 @@ def _isolated_part(columns: Columns) -> int:
         return 0
     weights = problem.weights * draw(weights.shape, weights.dtype, (0, 1))
     for _ in range(_MOST_LINKS):
-        count = how_many(reached)
+        count = count_nonzero(reached)
         reached |= design.product(weights, probe * reached) != 0
         if reached.all():
             break
-        if how_many(reached) == count:
+        if count_nonzero(reached) == count:
             return count
     return 0

@@ -1,5 +1,5 @@
 // Works in the variables x / units, where the guessed Hessian is the identity.
-#include "descent/quasi_newton.hpp"
+#include "descent/lbfgs.hpp"
 
 #include "simd/vec.hpp"
 
@@ -25,7 +25,7 @@ double update_and_dot(float* x, double factor, const float* y, double scale, con
 
 }  // namespace
 
-QuasiNewton::QuasiNewton(Index size, int memory, const double* start, const double* curvature)
+LBFGS::LBFGS(Index size, int memory, const double* start, const double* curvature)
     : size(size),
       memory_(memory),
       point_(size),
@@ -40,12 +40,12 @@ QuasiNewton::QuasiNewton(Index size, int memory, const double* start, const doub
     units_[j] = curvature[j] > 0 ? float(1 / (unit_ * std::sqrt(curvature[j]))) : 0;
 }
 
-void QuasiNewton::rebase() {
+void LBFGS::rebase() {
   std::copy_n(point_.data(), size, trial_.data());
   evaluated_ = false;
 }
 
-bool QuasiNewton::tell(double value, const double* gradient) {
+bool LBFGS::tell(double value, const double* gradient) {
   if (evaluated_ && !(value <= value_ + 1e-4 * length_ * slope_)) {
     // The minimum of the parabola through what is known, within safe limits.
     const double ratio = -0.5 * length_ * slope_ / (value - value_ - length_ * slope_);
@@ -62,7 +62,7 @@ bool QuasiNewton::tell(double value, const double* gradient) {
 }
 
 // Scales the gradient to about unit length, and makes a pair of its change and the last step.
-void QuasiNewton::take_gradient(const double* gradient) {
+void LBFGS::take_gradient(const double* gradient) {
   const bool paired = evaluated_ && memory_ > 0;
   if (paired) {
     if (int(pairs_.size()) < memory_)
@@ -97,7 +97,7 @@ void QuasiNewton::take_gradient(const double* gradient) {
     pairs_.clear(), gamma_ = std::min(2 * gamma_, 1e6);
 }
 
-void QuasiNewton::choose_direction() {
+void LBFGS::choose_direction() {
   float* d = direction_.data();
   const float* g = gradient_.data();
   std::copy_n(g, size, d);
@@ -122,7 +122,7 @@ void QuasiNewton::choose_direction() {
   if (memory_ > 0) length_ = 1;
 }
 
-void QuasiNewton::place_trial() {
+void LBFGS::place_trial() {
   const double scale = length_ * unit_ / gain_;
   for (Index j = 0; j < size; ++j) trial_[j] = point_[j] - scale * units_[j] * direction_[j];
 }

@@ -1,4 +1,8 @@
-// Limited-memory BFGS with backtracking. The caller evaluates: read trial(), then tell() the
+// Limited-memory BFGS with backtracking (Nocedal and Wright, "Numerical Optimization", chapter 7).
+//
+// A step is x - t H g. The two-loop recursion builds H from the last few pairs (s, y) of a step and
+// its change in gradient, starting from (s . y / y . y) diag(curvature)^-1. From 1, t is cut until
+// f(x - t H g) <= f(x) - 1e-4 t g . H g. The caller evaluates: read trial(), then tell() the
 // result.
 #pragma once
 
@@ -8,11 +12,11 @@
 
 namespace specinit {
 
-class QuasiNewton {
+class LBFGS {
  public:
   // `curvature` is a guess at the Hessian's diagonal, of which only the shape matters after the
   // first step. With no memory this is gradient descent, whose step only ever shrinks.
-  QuasiNewton(Index size, int memory, const double* start, const double* curvature);
+  LBFGS(Index size, int memory, const double* start, const double* curvature);
 
   const double* point() const { return point_.data(); }
   const double* trial() const { return trial_.data(); }
