@@ -8,6 +8,7 @@ namespace {
 // Vectors are cut into chunks that stay in cache while every basis vector passes by.
 constexpr Index chunk_bytes = 8 << 10;
 constexpr int panel_rows = 8;
+constexpr Index slab_bytes = 24 << 20;  // glibc keeps no freed block above 32 MB
 
 template <class Real>
 constexpr Index chunk_length = chunk_bytes / sizeof(Real);
@@ -68,8 +69,16 @@ void combine_chunk(Real* const* vectors, int count, Index at, Index size, const 
 template <class Real>
 Real* const* Basis<Real>::span(int first, int count) {
   while (int(vectors_.size()) < first + count) {
-    storage_.push_back(Buffer<Real>::zeros(length));
-    vectors_.push_back(storage_.back().data());
+    // Slabs that double in size get huge pages, or else are reused by the allocator. Vectors that
+    // were allocated one by one would spend most of a short solve in page faults.
+    const Index stride = padded<Real>(length) + padded<Real>(1);  // keeps them off one cache set
+    if (unused_ == 0) {
+      const Index fitting = std::max<Index>(1, slab_bytes / (stride * sizeof(Real)));
+      unused_ = std::min<Index>(fitting, expected_ + vectors_.size());
+      next_ = storage_.emplace_back(unused_ * stride).data();
+    }
+    std::fill_n(vectors_.emplace_back(next_), stride, Real(0));
+    next_ += stride, --unused_;
   }
   return vectors_.data() + first;
 }

@@ -10,9 +10,9 @@ namespace specinit {
 template <class Real>
 class Basis {
  public:
-  // Operations use at most `threads` threads.
-  Basis(Index dimension, int parts, int threads)
-      : length(dimension * parts), parts(parts), threads_(threads) {}
+  // Operations use at most `threads` threads. The first slab has room for `expected` vectors.
+  Basis(Index dimension, int parts, int threads, int expected = 8)
+      : length(dimension * parts), parts(parts), threads_(threads), expected_(expected) {}
 
   // Vectors first, first + 1, ... They are made, as zeros, when first asked for.
   Real* const* span(int first, int count);
@@ -46,8 +46,10 @@ class Basis {
   template <class Body>
   void for_each_chunk(Split split, Body&& body) const;
 
-  int threads_;
+  int threads_, expected_;
   std::vector<Buffer<Real>> storage_;
+  Real* next_ = nullptr;  // in the last slab of `storage_`, which has room for `unused_` vectors
+  Index unused_ = 0;
   std::vector<Real*> vectors_;
 };
 

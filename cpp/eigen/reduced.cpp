@@ -73,7 +73,7 @@ class AnyWeights {
  public:
   AnyWeights(const TrialRequest& request, double gain, Lengths&)
       : request_(request),
-        basis_(request.kept, request.parts, omp_get_max_threads()),
+        basis_(request.kept, request.parts, omp_get_max_threads(), /*expected=*/256),
         weights_(Buffer<Real>::zeros(basis_.length)) {
     for (Index i = 0; i < basis_.length; ++i)
       weights_[i] = Real(gain * request.weights[i / request.parts]);

@@ -1,12 +1,10 @@
-"""Refusing, before any work, what cannot fit in memory, and reusing what does."""
+"""Refusing, before any work, what cannot fit in memory."""
 
 import math
 import os
 import resource
 from contextlib import suppress
 from functools import cache
-
-import numpy as np
 
 
 def memory_limit() -> float:
@@ -44,14 +42,6 @@ def _read(path: str) -> str:
     with suppress(OSError), open(path) as file:
         return file.read()
     return ""
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing small arrays' pages back, only to fault them in again at once.
-
-    It raises its thresholds for that to the size of the largest block it has seen freed.
-    """
-    np.empty(24 << 20, np.uint8)
 
 
 def require_memory(size: float, what: str, alternative: str) -> None:

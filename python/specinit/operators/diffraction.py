@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._base.caching import cached_property
 from .._base.checks import as_numeric, check_finite
-from .._base.memory import keep_freed_memory
 from .._base.precision import in_single, is_single, working_dtype
 from .._base.threads import thread_pool
 from .._base.typing import Array
@@ -91,8 +90,6 @@ class DiffractionDesign(Design):
             "workers": threads // self._workers,
         }
         self._group = max(1, min(len(masks) // self._workers, _GROUP_ENTRIES // self.shape[1]))
-        if masks.nbytes > 1 << 17:
-            keep_freed_memory()
         self._fields = self._new_fields()
 
     def patterns(self, vector: Array) -> Array:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from .. import _native
-from .._base.memory import keep_freed_memory
 from .._base.threads import kernel_threads, thread_pool
 from .trial import Experiment
 
@@ -87,6 +86,5 @@ def _run_task(
     experiment: Experiment, task: Task, threads: int, stop: threading.Event | None
 ) -> Outcomes:
     _, m, numbers = task
-    keep_freed_memory()
     with kernel_threads(threads, stop):
         return [experiment.run(m, number) for number in numbers]
