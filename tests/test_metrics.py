@@ -30,7 +30,6 @@ def test_bad_input_is_refused(pair):
             metric(*pair)
 
 
-@pytest.mark.usefixtures("every_variant")
 @pytest.mark.parametrize("dtype", ["f", "d", "F", "D"])
 @pytest.mark.parametrize("size", [1, 7, 131, 400_003])
 @pytest.mark.parametrize("apart", [1e-4, 2])

@@ -62,23 +62,6 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
                         result.passes, result.converged, result.stalled);
 }
 
-// Turns each row so that its largest entry is real and positive.
-template <class Entry>
-void fix_phases(py::array_t<Entry> vectors) {
-  auto rows = vectors.template mutable_unchecked<2>();
-  for (Index c = 0; c < rows.shape(0); ++c) {
-    double largest = 0;
-    for (Index j = 0; j < rows.shape(1); ++j) largest = std::max(largest, std::norm(rows(c, j)));
-    // The first of several equal entries leads, whichever rounding favours.
-    Index lead = 0;
-    while (std::norm(rows(c, lead)) < (1 - 2e-9) * largest) ++lead;
-    const double size = std::abs(rows(c, lead));
-    const Entry turn = size / rows(c, lead);
-    for (Index j = 0; j < rows.shape(1); ++j) rows(c, j) *= turn;
-    rows(c, lead) = size;
-  }
-}
-
 py::tuple trial(Index dimension, py::array projections, py::array weights, int count, bool single,
                 StreamWords stream, double most_bytes) {
   load_lapack();
@@ -109,8 +92,6 @@ void bind_eigen(py::module_& module) {
   module.def("top_eigenpairs", top_eigenpairs, "source"_a, "dimension"_a, "complex"_a, "work"_a,
              "threads"_a, "solver"_a, "count"_a, "block"_a, "tolerance"_a, "rounding"_a, "tie"_a,
              "max_passes"_a, "stream"_a, "start"_a);
-  module.def("fix_phases", fix_phases<double>, "vectors"_a.noconvert());
-  module.def("fix_phases", fix_phases<Complex>, "vectors"_a.noconvert());
   module.def("reduced_trial", trial, "dimension"_a, "projections"_a, "weights"_a, "count"_a,
              "single"_a, "stream"_a, "most_bytes"_a);
 }

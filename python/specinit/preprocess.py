@@ -8,9 +8,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeGuard
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
 from ._base.checks import as_number, as_real, check_choice
 from ._base.typing import Array, Field
 from .models.base import Model, check_model
@@ -60,21 +60,22 @@ class Truncate(_Thresholded):
     """T(y) = y where y < t, and 0 elsewhere."""
 
     def _weights(self, y: Array) -> Array:
-        return _native.core.weigh_below(y, self.t)
+        # Multiplying the bits keeps or clears them, even for inf, in half the time of np.where.
+        return (y.view(np.int64) * ~(y >= self.t)).view(float)
 
 
 class Subset(_Thresholded):
     """T(y) = 1 where y > t, and 0 elsewhere."""
 
     def _weights(self, y: Array) -> Array:
-        return _native.core.mark_above(y, self.t)
+        return (y > self.t).astype(float)
 
 
 class Clip(_Thresholded):
     """T(y) = min(y, t)"""
 
     def _weights(self, y: Array) -> Array:
-        return _native.core.clip(y, self.t)
+        return np.minimum(y, self.t)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,12 @@ class MondelliMontanari(Preprocessor):
 
     def _weights(self, y: Array) -> Array:
         root, unit = math.sqrt(self._factor * self.alpha), self.norm**2
-        return _native.core.saturate(y, unit, (root - 1) * unit)
+        # T = 1 - root / (v + root - 1), in one array.
+        T = np.maximum(y, 0)
+        T += (root - 1) * unit
+        np.divide(-root * unit, T, out=T)
+        T += 1
+        return T
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,8 @@
 #include "eigen/matrix.hpp"
 #include "eigen/reduced.hpp"
 #include "eigen/small.hpp"
-#include "elementwise/reductions.hpp"
-#include "elementwise/weights.hpp"
 #include "random/bernoulli.hpp"
+#include "simd/max_abs.hpp"
 #include "sparse/csr.hpp"
 #include "sparse/posterior.hpp"
 
@@ -197,19 +196,6 @@ void check_descent(Index rows, int width) {
   expect_close(certain, Values(rows, 1), 0, "bernoulli");
 }
 
-void check_elementwise(Index count, int parts) {
-  const Values a = normals(count * parts), b = normals(a.size());
-  Values clipped(a.size()), expected(a);
-  clip({Index(a.size()), a.data(), clipped.data()}, 0.5);
-  for (double& value : expected) value = std::min(value, 0.5);
-  expect_close(clipped, expected, 0, "clip");
-
-  const ArrayPair<double> pair{a.data(), b.data(), count * parts, parts};
-  const auto [aa, bb, ab] = inner_products(pair);
-  expect_close({aa + bb - 2 * std::abs(ab) + 1}, {squared_misfit(pair, ab / std::abs(ab)) + 1},
-               1e-11, "misfit");
-}
-
 // A ridge regression's solution has sum_j e_ij v_j = ridge u_i.
 void check_completion(Index count, Index partners, int rank) {
   std::vector<std::int64_t> keys(between(1, 3000)), starts(count + 1), order(keys.size());
@@ -243,7 +229,6 @@ int main(int count, char** arguments) {
     check_designs<double>(shape);
     check_solvers(between(1, 70), shape.parts);
     check_descent(between(1, 300), shape.parts);
-    check_elementwise(between(1, wide ? 300000 : 70), shape.parts);
     check_completion(between(1, 70), between(1, 70), between(1, 17));
   }
   std::printf("%d rounds passed\n", rounds);

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .. import _native
 from .._base.alerts import AmbiguityWarning, ConvergenceWarning, warn
 from .._base.typing import Array
 from .eigen import Eigenpairs, EigenSolver
@@ -78,8 +77,7 @@ def report(
             "is arbitrary within its eigenspace. More data or another T may break the tie.",
             AmbiguityWarning,
         )
-    _native.core.fix_phases(found.vectors)
-    vectors = found.vectors[:k].astype(eigen.dtype, copy=False).T
+    vectors = _with_fixed_phases(found.vectors[:k]).astype(eigen.dtype, copy=False).T
     return Estimate(
         vectors,
         found.values[:k],
@@ -89,6 +87,17 @@ def report(
         tied,
         found.products,
     )
+
+
+def _with_fixed_phases(vectors: Array) -> Array:
+    """Each row, turned in place so that its largest entry is real and positive."""
+    for vector in vectors:
+        sizes = np.abs(vector)
+        # The first of several equal entries leads, whichever rounding favours.
+        lead = (sizes >= (1 - 1e-9) * sizes.max()).argmax()
+        vector *= sizes[lead] / vector[lead]
+        vector[lead] = sizes[lead]
+    return vectors
 
 
 def _remedy(found: Eigenpairs, eigen: EigenSolver) -> str:
