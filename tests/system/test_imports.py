@@ -9,8 +9,9 @@ from support import run_python
 
 # A module may import from its own layer's package, and from any layer before it.
 LAYERS = [
-    {"_native"},
+    {"_native", "_tuning"},
     {"_base"},
+    {"linalg"},
     {"quadrature", "operators", "metrics"},
     {"models"},
     {"preprocess", "sampling"},

@@ -1,0 +1,271 @@
+"""Every cost and threshold that steers the solvers, with its unit and its origin.
+
+Each section says where its numbers came from, unless a number says otherwise:
+
+- Costs were fitted by hand to timings on AMD Zen cores. They steer choices, never results, and need
+  to be right only to about a factor of two. `python benchmarks/run.py costs` sets them beside
+  timings on the machine at hand.
+- Budgets are round numbers that bound memory or time.
+- Thresholds "by trial" are round numbers that did well on the tests and benchmarks. None is a
+  proven optimum.
+
+tests/ablations.py names, for each heuristic, a test that fails without it. The kernel's own costs
+are in cpp/base/tuning.hpp. The quadrature's tolerances stand beside its equations.
+"""
+
+KB, MB = 1 << 10, 1 << 20
+
+# ---- Costs, in nanoseconds of one core -----------------------------------------------------------
+
+# To read one byte of a row. "int16" is for each byte that the row would have in single precision.
+READ_COST = {
+    "int16": 0.02,
+    "memory": 0.04,
+    "strided": 0.068,
+    "generator": 0.09,
+    "conversion": 0.4,
+    "disk": 1.0,
+}
+MULTIPLY_COST = {"avx512": 0.0025, "avx2": 0.005, "baseline": 0.014}  # a real multiply-add, a byte
+# A block of this many vectors is used once a read hides this many vectors' arithmetic.
+BLOCK_SIZES = (8, 12), (4, 4), (2, 0)
+INT16_ROW_COST = 5.0  # for the scale of each row
+INT16_SLOWDOWN = 1.1  # a factor, for widening the integers
+SPARSE_ROW_COST = 10.0  # for each row, and in D for each entry too
+SPARSE_ENTRY_COST = 1.5  # for each stored real, in a product
+SPARSE_PAIR_COST = 0.5  # for each pair of stored reals in a row, in D
+FFT_ROW_COST = 15.0  # for each measurement, there and back
+FFT_COLUMN_SHARE = 0.6  # of a product, for each column of D
+OPAQUE_ROW_COST = 20.0  # a guess, since nothing is known of such an operator
+OPAQUE_CALL_COST = 2e4  # for each call, through SciPy's checks
+OPAQUE_COLUMN_SHARE = 0.3  # of a product, for each column of D, which come in blocks
+NETWORK_COST = 2.0  # for each byte sent between Dask workers on one machine
+FORMED_BYTE_COST = 1.5  # for each byte of D: to clear it, mirror it and iterate on it
+REFINEMENT_COST = 2e5  # for the restarts of one solve in mixed precision
+
+# ---- Budgets for memory --------------------------------------------------------------------------
+
+MEMORY_SHARE = 1 / 8  # of the limit, for any one array that only saves time
+CHUNK_BYTES = 16 * MB  # of a file, or of an array that is converted, at a time
+MAPPED_CHUNK_BYTES = 64 * MB  # of a memory map, whose chunks are not copied
+GENERATED_CHUNK_BYTES = 2048 * MB  # of a GaussianDesign. These serve only the progress bar
+MOST_CHUNK_GROWTH = 8  # the factor by which a chunk may grow to hold one of the file's own
+LOADED_BYTES = 1 * MB  # a file up to this size is read once, and kept
+STREAMED_COPY_BYTES = 32 * MB  # for a 16-bit copy. Whoever streams A wants it kept out of memory
+MOST_STORED_BYTES = 256 * MB  # for the entries of an opaque operator
+BLOCK_ENTRIES = 1 << 21  # of a block of unit vectors, or of its image
+DASK_CHUNK_BYTES = 256 * MB  # for a chunk that has to be joined into whole rows
+DASK_FAN_IN = 8  # partial sums that one task holds
+WAITING_ROWS = 1024, 4096  # the least and most room for small batches in an accumulator
+WAITING_ENTRIES = 1 << 17  # that room, within those bounds
+MOST_SEEN = 256  # measurements that an accumulator keeps, to compare its T with another's
+TRIAL_ROWS_AT_ONCE = 1 << 16  # measured at a time in a simulated trial
+PARALLEL_TRIAL_BYTES = 1.2e9  # for all the trials that run side by side
+ROWS_PER_TASK = 200_000  # of the trials that one task runs: a few milliseconds
+
+# ---- Forms of A. Break-even points, from the same timings as the costs ---------------------------
+
+WORTHWHILE_COPY = 0.7  # the most that a copy's product may cost, over the original's
+LEAST_COPIED_COLUMNS = 64  # shorter rows are bound by their overheads
+LEAST_COPY_BYTES = 64 * KB  # smaller matrices stay in the fast caches as they are
+MOST_COLUMNS_STORED = 64  # of an opaque operator. Recovery takes more products than this
+MOST_COLUMNS_STORED_FOR_D = 1500  # beyond it, accumulating costs more than n fast adjoints
+LEAST_MATMAT_COLUMNS = 4  # checking an operator's matmat costs one more product
+FFT_GROUP_ENTRIES = 1 << 14  # small patterns are transformed together, up to this many entries
+LEAST_THREADED_FFT = 1 << 15  # entries of all patterns, below which threads do not pay
+LEAST_PADDED_FFT = 1024  # entries of a pattern, below which it fits the first cache anyway
+
+# ---- Norms of an opaque operator, from random probes. By trial -----------------------------------
+
+FIRST_PROBES, MOST_PROBES = 4, 48  # products. The last leaves a relative error of 20% or less
+PROBE_SCATTER = 1.3  # equal norms are assumed below this multiple of the scatter by chance,
+PROBE_OUTLIER = 10.0  # unless some estimate exceeds this multiple of their mean
+MATMAT_AGREEMENT = 1e-4  # relative, with matvec. Single precision's rounding is well below it
+
+# ---- Rounding, as relative errors ----------------------------------------------------------------
+
+# In unit roundoffs of the size of a sum. They were measured against double precision for n from 3
+# to 1500, over means, units and weights. Where the size exceeded the eigenvalue, errors were below
+# 1.5 in a product, and mostly below 3 in a formed D. Two-valued entries and weights reached 10, so
+# those can miss the tolerance by a factor of 3. To cover them would send clean data to double.
+PRODUCT_ROUNDOFFS, SUM_ROUNDOFFS = 2, 4
+LONG_DOT_PRODUCT = 1e4  # the n at which that error has doubled, from the same measurements
+INT16_ERROR = 3e-5  # 2^-15, the spacing of 16-bit integers over their range
+SINGLE_FFT_ERROR = 3e-7  # five unit roundoffs
+MASK_RANGE = 1e6  # of masks in single precision, whose sums of squares then stay far inside 1e38
+# Of the greatest eigenvalue of a Gram matrix: 16 roundoffs in single precision, 900 in double.
+SINGLE_GRAM_ROUNDING, DOUBLE_GRAM_ROUNDING = 1e-6, 1e-13
+DOUBLE_PIVOT_PER_COLUMN = 2.0**-48  # 32 times LAPACK's own default for pivoted Cholesky
+
+# ---- Default tolerances and steps. The manual states these ---------------------------------------
+
+SINGLE_EIGEN_TOL, DOUBLE_EIGEN_TOL = 1e-4, 1e-6
+SINGLE_RECOVERY_TOL, DOUBLE_RECOVERY_TOL = 1e-5, 1e-7
+SINGLE_COMPLETION_TOL, DOUBLE_COMPLETION_TOL = 1e-6, 1e-8
+WIRTINGER_STEP = {"f": 0.1, "c": 0.2}  # over |x|^2, for real and for complex signals
+SENSING_STEP = 1 / 3  # over sigma_1, from Theorem 8.2 of Ma's lecture
+COMPLETION_STEP = 0.4  # over sigma_1, by trial. That of his Theorem 8.10 is far too small to use
+
+# ---- Eigen-solvers. By trial ---------------------------------------------------------------------
+
+DEFAULT_PASSES = 3000
+TIE_SHARE_OF_TOL = 0.1  # a relative gap that can be told from 0: values are better than residuals
+POWER_ROUNDING_MARGIN = 4  # roundings. Power iteration cannot tell a stall, so it must reach this
+LANCZOS_OVERSHOOT = 16  # in double it aims this far below rounding, and so goes on until it stalls
+STALL_ROUNDOFFS = 32  # times sqrt(n): a stall below this is rounding, which each restart adds to
+LAPACK_BASE_PASSES, LAPACK_PASSES_PER_COLUMN = 50, 1 / 3  # what LAPACK costs, in passes over D
+NEAR_MISS = 100  # the factor by which single precision's estimate of rounding may be too cautious
+MILD_WHITENING = 10  # the most amplification, and spread of column norms, for low precision
+NORM_PASSES = 6  # for that amplification, which is needed only roughly
+
+# ---- Mixed precision. By trial -------------------------------------------------------------------
+
+REFINEMENT_AIM = 0.85  # of the tolerance, so that the exact check seldom just misses
+LEAST_REFINEMENT = 0.25  # each round must lower the error by this factor, or the copy is dropped
+OWN_STALL = 30  # times the copy's error: a stall above this is not the copy's doing
+RESIDUAL_OVER_COPY_ERROR = 4  # the least residual that descent on a copy reaches without creeping
+LOW_PRECISION_ROUNDING = 1 / 30  # of the copy's error, times |D|: the least residual worth seeking
+COLUMN_OVER_COPY_ERROR = 1000  # the shortest column, over the longest, that a copy may have
+
+# ---- The route of `estimate`, in passes over A. Counted on the benchmark's problems --------------
+
+ALWAYS_FORMED = 32  # columns. So small a D costs less than the passes in every case
+GAP_PASSES, NARROWEST_RATIO = 7, 4  # passes for each digit: 1 + 7 / sqrt(max(m / n, 4))
+RESTART_PASSES = 3  # lost to the restarts of mixed precision
+COPY_PASSES = 2.5  # to make the copy, and check its first answer
+DIGITS_PER_REFINEMENT = 5  # each further exact pass gains this many
+LEAST_MIXED_PASSES = 10  # a lower max_passes is better spent on exact ones
+MODEST_MATRIX_BYTES = 32 * MB, 256 * MB  # D is formed at once only below a size in this range,
+MODEST_SHARE_OF_A = 1 / 4  # which is this share of the size of A
+PATIENCE_IN_FORMED_COSTS = 3  # iteration gives up after this many times the cost of forming D,
+PASSES_BEFORE_MODEST, PASSES_BEFORE_LARGE = 100, 500  # but never before this many passes
+
+# ---- Single precision in streams and trials. By trial --------------------------------------------
+
+SINGLE_SHARE_OF_TOL = 0.7  # for a stream's rounding. The rest is for an eigenvalue that falls
+BULK_COLUMNS = 16  # sampled for the size of a typical eigenvalue
+TOP_SIZE_TOL, TOP_SIZE_PASSES = 0.1, 100  # for the size of the top one
+LEAST_SINGLE_TRIAL = 500  # rows. Smaller trials gain nothing from it
+HUGE_WEIGHT = 100  # times the mean size of the weights
+HUGE_NEGATIVE_WEIGHT = 1000  # times the greatest weight
+
+# ---- Phase retrieval: the plan. By trial ---------------------------------------------------------
+
+EQUILIBRATION_ROUNDS = 3
+LONG_COLUMN = 4  # times the mean squared norm: such a column calls for another round
+MOST_FACTORED = 2000  # columns. Beyond it, diagonalising the Gram matrix takes over a second or so
+SMALL_GRAM = 64  # columns, up to which that is quicker than Lanczos
+QUICK_GRAM_PASSES, MOST_GRAM_PASSES = 40, 300  # for its least eigenvalue: on a copy, and in all
+CLEARLY_REGULAR = 1e-4  # the least eigenvalue over the greatest, at which the copy is believed
+NULL_VECTOR_TOL, LOOSEST_GRAM_TOL = 4, 0.1  # the tolerance for it: min(4 / sqrt(n), 0.1)
+CORRELATED = 3  # times the condition number of a random matrix: columns are whitened above it
+MOST_COMPARED_ROWS = 100_000  # a budget: more rows than this are trusted to be distinct
+MOST_LINKS = 1000  # a budget: longer chains of rows are trusted to reach every column
+
+# ---- Phase retrieval: starts and descent. By trial -----------------------------------------------
+
+LEAST_START_RATIO = 0.6  # measurements for each unknown, in T. It has a pole at 0.5
+START_PASSES = 60
+START_ACCURACY = 0.08  # the start's residual, over the width of the spectrum
+SMOOTHING = 1.0  # times y, under both roots of the amplitude loss
+LBFGS_MEMORY = 8  # pairs
+SHORT_MEMORY, LONG_SIGNAL = 3, 10_000  # pairs, above this n: there they cost as much as a product
+MOST_BACKTRACKS = 15  # each at least halves the step
+DESCENT_STALL, NOISE_STALL, WIRTINGER_STALL = (
+    1e-4,
+    1e-6,
+    1e-10,
+)  # relative falls of the loss
+SLOW_STEPS = 2  # in a row, which make a stall
+AMPLE_OVERSAMPLING = {"f": 2.0, "c": 1.5}  # measurements for each real unknown, for descent alone
+RESTARTS = 6
+SPARE_COLUMNS = 1, 1, 2, 2  # in each restart above rank 1
+OVERPARAMETRISED_TOL = 1e-3  # the residual, and the stall, at which they are dropped
+AGREEMENT_IN_RESIDUALS, FARTHEST_AGREEMENT = 4, 0.7  # the relative distance of two fits that agree
+
+# ---- Message passing. By trial -------------------------------------------------------------------
+
+DAMPING = 0.8  # the share of each new message
+VAMP_VARIANCE_RATIOS = 1e-6, 0.98  # posterior over prior: keeps extrinsic variances finite
+VAMP_LEAST_VARIANCE = 1e-12  # of the mean intensity
+SPECTRAL_OVERLAP, RANDOM_OVERLAP = 0.5, 0.1  # the squared cosine that a start is credited with
+HAND_OVER = 0.02  # the amplitude residual at which descent takes over
+VAMP_GAIN = 0.98  # a residual below this share of the best counts as a gain
+PATIENCE, SHORT_PATIENCE = 250, 15  # steps without one. The second, where descent should have done
+MOST_VAMP_STEPS = 1000
+RIDGE_CG_TOL, RIDGE_CG_STEPS = 1e-3, 30  # for the linear step, if the Gram matrix is not formed
+
+# ---- Phase retrieval: noise. By trial ------------------------------------------------------------
+
+SHORT_ROW = 0.1  # of the mean squared norm. Without such a row, equilibration amplifies nothing
+LEAST_NOISE_EVIDENCE = 3  # negative or zero measurements
+DIM_ROW, TOO_BRIGHT = 0.01, 200  # of the mean squared norm; times the intensity that it explains
+NOISE_ROUNDS = 3
+BULK_ROWS_PER_UNKNOWN = 1.5  # the longest rows, which could determine the signal alone
+LONG_ROW = 100  # times the least squared norm among those: longer ones count as if they were not
+LEAST_FREEDOM = 0.1  # of the measurements, for the residuals' degrees of freedom
+NOISE_RIDGE = 1.0  # times the ridge of a Gaussian prior
+MEAN_OVER_MEDIAN = 3  # the most for a typical intensity. It is 2.2 for a real Gaussian A
+LEAST_VARIANCE = 0.05  # of a typical intensity, in the weights of the regression
+LEAST_OFFSET, MOST_OFFSET = 0.1, 100  # typical intensities
+
+# ---- Low-rank factors. By trial ------------------------------------------------------------------
+
+FACTOR_TOL, FACTOR_PASSES = 1e-3, 100  # for a spectral start
+FAINTEST_START = 1e-6  # of its top eigenvalue. A component that starts at zero would stay there
+CLEAR_GAP = 3  # a singular value this many times the next, or the noise edge, stands clear of it
+NEGLIGIBLE = 30  # tolerances: an exact fit drops components below this share of the matrix
+GRADIENT_STALL = 1e-9  # the loss's relative fall in a step
+MOST_HALVINGS = 30  # of the step of gradient descent
+AT_THE_BOUND = 0.998  # of the squared radius: such a row is taken to have been clipped
+RIP_STARTS, RIP_STEPS, RIP_TOL = 3, 200, 1e-6
+RIP_STEP_GROWTH, RIP_STEP_CUT = 1.3, 1 / 3  # after a step that gains, and one that does not
+
+# ---- Matrix sensing. By trial --------------------------------------------------------------------
+
+# For each attempt: extra components, and the factor by which the threshold must fall at each step.
+SENSING_ATTEMPTS = (0, 0.7), (2, 0.85), (4, 0.93)
+AMPLE_SENSING = 4  # measurements for each unknown, above which one attempt is enough
+THRESHOLD_RANGE = 2.5e-4, 0.25  # of the noise edge of the errors
+COLD_THRESHOLD = 2.5e-3  # of that edge. Only below it can a run be said to have stalled
+GAUSS_NEWTON_STALL = 1e-3  # the residual's relative fall in a step
+FORCING_RANGE = 0.05, 0.5  # the relative tolerance of conjugate gradients,
+FORCING_MARGIN = 0.3  # which is this share of the gain that is still needed
+GAUSS_NEWTON_CG_STEPS, GAUSS_NEWTON_HALVINGS = 40, 8
+JACOBIAN_TOL = 0.4  # for the Jacobian's least eigenvalue, which need only be told from zero
+
+# ---- Completion: one iteration. By trial ---------------------------------------------------------
+
+COMPLETION_START_PASSES = 4
+REVIVAL_FLOOR = 0.05  # of the noise edge
+MOST_MOMENTUM = 0.8
+RISING_MISFIT = 1.002  # the ratio of residuals above which momentum is dropped
+LEAST_FREE_SHARE = 0.05  # of the entries, for the residuals' degrees of freedom
+LEAST_DETERMINED = 1e-3  # parameters of a component, which keeps MacKay's rule finite
+FIRST_OFFSET_SHARE, LEAST_OFFSET_SHARE = 0.25, 1e-6  # the offsets' variance, over the noise
+# A component is localised if it takes part in fewer rows than both this number and this share.
+LOCALISED, LOCALISED_SHARE = 20, 0.1
+
+# ---- Completion: the route. By trial -------------------------------------------------------------
+
+EXTRA_COMPONENTS = 2
+FIRST_RANK = 4  # where none is given, or the entries are too few for it
+FADED, IN_USE = 0.02, 1.5  # singular values, in noise edges
+ROUNDED_DATA = 1e-6  # of the top one. Rounding the data to single precision leaves less than this
+VANISHED = 1e-12  # a singular value, for entries of mean square 1
+STALL_WINDOW = 4  # iterations, over which the squared misfit moves by less than these shares:
+EXPLORING_STALL, PRUNING_STALL = 0.03, 0.002
+# After so many iterations, the last so many must have lowered the squared misfit by this factor.
+LONG_PROGRESS, FORCED_PROGRESS = (100, 50, 0.98), (30, 20, 0.8)
+LEAST_FOR_OFFSETS = 200  # entries
+OFFSET_SIGMAS = 3  # standard deviations by which the means must stand out
+OFFSET_GAIN = 0.995  # offsets are kept if they lower the expected error by this factor
+NEARLY_EXACT = 0.01  # noise variance, for entries of mean square 1. Only such fits are retried
+TINY_COMPLETION = 5000  # entries, below which another attempt costs next to nothing
+SCARCE_ENTRIES = 3  # for each unknown
+MOSTLY_EXPLAINED = 0.25  # the noise, over the variance of the entries
+COOLING = 0.8  # the factor by which a forced noise level falls at each iteration,
+DEEPEST_COOLING = 1e-3  # down to this share of the squared misfit
+SYMMETRIC_MARGIN = 0.1  # of the tolerance: making a fit symmetric adds to its residual
+QUICK_WALK_PASSES, FIEDLER_PASSES = 8, 200  # to look for a narrow cut, and to place it
+SLOW_MIXING = 0.8  # the walk's second eigenvalue, below which no cut is narrow
