@@ -1,12 +1,16 @@
 """Random streams. Each purpose derives its own, so equal seeds never correlate them."""
 
+import math
 from enum import IntEnum
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from .. import _native
 from .checks import as_scalar
-from .typing import Seed, Stream
+from .memory import require_memory
+from .typing import Array, Seed, Stream
 
 
 class Purpose(IntEnum):
@@ -54,3 +58,22 @@ def generator_for(seed: Seed, purpose: Purpose) -> "np.random.Generator":
 def stream_from(rng: "np.random.Generator") -> Stream:
     key, nonce = rng.bit_generator.random_raw(2).tolist()
     return key, nonce
+
+
+def draw_normals(
+    shape: tuple[int, ...], dtype: np.dtype[Any], stream: Stream, first: int = 0
+) -> Array:
+    """Standard normal samples of a stream, from number `first` on."""
+    require_memory(
+        math.prod(shape) * dtype.itemsize,
+        f"An array of shape {shape}",
+        "A GaussianDesign (sample(..., lazy=True)) is never stored, and can be read in slices.",
+    )
+    out = np.empty(shape, dtype)
+    _native.core.fill_normal(out, stream, first)
+    return out
+
+
+def fixed_normals(shape: tuple[int, ...], dtype: np.dtype[Any], which: int = 0) -> Array:
+    """A probe: an array in general position, which is the same in every run."""
+    return draw_normals(shape, dtype, (0, which))
