@@ -14,7 +14,7 @@ import numpy as np
 
 import specinit as si
 from specinit import _native
-from specinit.operators import as_design
+from specinit.operators import as_operator
 from timing import row, table
 
 HERE = Path(__file__).parent
@@ -68,7 +68,7 @@ def limits() -> None:
         ("D", 30_011, 1013),
     ]:
         A = si.standard_normal((m, n), seed=0, dtype=dtype)
-        design, z, label = as_design(A), np.linspace(-1, 2, m), f"{m} x {n} {A.dtype}"
+        design, z, label = as_operator(A), np.linspace(-1, 2, m), f"{m} x {n} {A.dtype}"
         flops = m * n * (n + 1) * (4 if dtype == "D" else 1) / 1e9
         limit = peak * (2 if dtype == "f" else 1)
         report(
@@ -77,7 +77,7 @@ def limits() -> None:
             limit,
             "GFLOP/s",
         )
-        V = si.standard_normal((2, n), seed=1, dtype=design.double)
+        V = si.standard_normal((2, n), seed=1, dtype=design.signal_dtype)
         seconds = least_seconds(partial(design.product, z, V))
         report(f"product with 2 vectors, {label}", A.nbytes / seconds / 1e9, bandwidth, "GB/s")
     out = data.view("float32")

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from . import models, preprocess
 from ._base.alerts import AmbiguityWarning, ConvergenceWarning, SpecinitWarning
 from .metrics import distance, factor_distance, squared_cosine
-from .operators import CodedDiffraction, GaussianDesign, standard_normal
+from .operators import CodedDiffraction, GaussianDesign, Operator, standard_normal
 from .sampling import sample
 from .spectral import Accumulator, Estimate, data_matrix, estimate
 
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from .config import show_config
     from .recovery import (
         LowRank,
+        Outcome,
         Recovery,
+        Stage,
         incoherence,
         matrix_completion,
         matrix_sensing,
@@ -44,9 +46,12 @@ __all__ = [
     "Estimate",
     "GaussianDesign",
     "LowRank",
+    "Operator",
+    "Outcome",
     "Recovery",
     "Simulation",
     "SpecinitWarning",
+    "Stage",
     "data_matrix",
     "distance",
     "estimate",

@@ -7,11 +7,10 @@ from numpy.typing import DTypeLike
 
 from ._base.memory import require_memory
 from ._base.precision import as_kernel_dtype, in_double
-from ._base.seeds import Purpose, seed_sequence, stream_for
+from ._base.seeds import Purpose, draw_normals, seed_sequence, stream_for
 from ._base.typing import Array, Seed
 from .models.base import Model, check_model
-from .operators import GaussianDesign, as_design
-from .operators.gaussian import draw
+from .operators import GaussianDesign, as_operator
 
 
 def sample(
@@ -40,7 +39,7 @@ def sample(
     require_memory(48 * max(A.shape), f"Sampling at m = {m} and n = {n}", "Sample in batches.")
     if not lazy:
         A = A[:]
-    x = draw(A.shape[1:], in_double(chosen), stream_for(root, Purpose.SIGNAL))
+    x = draw_normals(A.shape[1:], in_double(chosen), stream_for(root, Purpose.SIGNAL))
     x = (x * (model.norm / np.sqrt(np.sum(np.abs(x) ** 2)))).astype(chosen)
-    u = as_design(A).forward(x.astype(in_double(chosen))[None])[:, 0] if m else x[:0]
+    u = as_operator(A).forward(x.astype(in_double(chosen))[None])[:, 0] if m else x[:0]
     return A, model.measure(u, seed=root).astype(x.real.dtype), x

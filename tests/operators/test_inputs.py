@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import specinit as si
-from specinit.operators import blocks
+from specinit import _tuning
 from specinit.preprocess import Identity
 from support import assert_matches, assert_top_eigenpairs, definition, opaque
 
@@ -130,7 +130,7 @@ def test_files_are_read_once_and_in_blocks(tmp_path):
     source = Counting(A)
     assert si.estimate(source, y, T).passes == 1
     assert sum(source.reads) == 27_000
-    assert max(source.reads) * 200 * 8 <= blocks.STREAMED_BLOCK_BYTES
+    assert max(source.reads) * 200 * 8 <= _tuning.CHUNK_BYTES
 
     np.save(tmp_path / "A.npy", A)
     with h5py.File(tmp_path / "A.h5", "w") as file:

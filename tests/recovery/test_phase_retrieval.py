@@ -5,11 +5,11 @@ import skimage.data
 from scipy import sparse
 
 import specinit as si
-from specinit import _native
+from specinit import _tuning
 from specinit.models import PhaseRetrieval
-from specinit.operators import as_design
+from specinit.operators import as_operator
 from specinit.preprocess import Identity
-from specinit.recovery.phase import columns
+from specinit.recovery.likelihoods import AmplitudeLikelihood, IntensityLikelihood
 from support import DTYPES, assert_matches, definition, is_single, normal, opaque
 
 fields = pytest.mark.parametrize("field", ["real", "complex"])
@@ -44,7 +44,7 @@ def test_recovers_from_very_few_measurements(field, ratio, seed):
 
 
 def test_message_passing_without_a_factorisation(monkeypatch):
-    monkeypatch.setattr(columns, "MOST_FACTORED", 0)
+    monkeypatch.setattr(_tuning, "MOST_FACTORED", 0)
     A, _, x = problem("complex", 2.4, 150)
     assert_recovers(A, x)
 
@@ -224,9 +224,12 @@ def test_wirtinger_flow_starts_at_the_right_length():
 
 
 def loss_and_gradient(A, y, x, amplitude=False):
-    loss = _native.core.RowMap.loss(amplitude, 0.7, 0.2, y, None, None)
-    tally, gradient = as_design(A).sweep(loss, x[None])
-    return tally[0] / len(y), gradient[0] / len(y)
+    ones = np.ones(len(y))
+    likelihood = (
+        AmplitudeLikelihood(y, ones, 0.7, 0.2) if amplitude else IntensityLikelihood(y, ones)
+    )
+    sums, gradient = as_operator(A).map_rows(likelihood.loss_at(), x[None])
+    return sums.value / len(y), gradient[0] / len(y)
 
 
 @fields

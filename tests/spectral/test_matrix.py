@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import specinit as si
-from specinit.operators import as_design
+from specinit.operators import as_operator
 from specinit.preprocess import Identity
 from support import DTYPES, assert_matches, definition, normal
 
@@ -38,9 +38,9 @@ def test_the_block_product_matches_the_definition(every_variant, dtype, block):
         (np.asfortranarray(A), A),
         (sparse.csr_array(thin), thin),
     ]:
-        design = as_design(given)
+        design = as_operator(given)
         assert_matches(design.product(z, V), m * V @ definition(dense, z).T, dtype)
-        rows, columns = design.squares(np.ones(n), 2.0)
+        rows, columns = design.squared_norms(np.ones(n), 2.0)
         assert_matches(rows, np.sum(np.abs(dense) ** 2, axis=1), dtype)
         assert_matches(columns, 1 / (rows + 2) @ np.abs(dense) ** 2, dtype)
         assert_matches(si.data_matrix(given, z, Identity()), definition(dense, z), dtype)

@@ -8,6 +8,11 @@ from .containers import column_names, is_dask, is_pandas
 from .typing import Array
 
 
+def has_no_labels(values: Any) -> bool:
+    """A quick test for the usual case: a plain array without named fields."""
+    return type(values) is np.ndarray and values.dtype.names is None
+
+
 def row_labels(values: Any) -> Any:
     """The pandas Index along the first axis of a pandas or xarray object, or None."""
     return _index_along(values, 0)

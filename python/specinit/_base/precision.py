@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .typing import Array
-
 KERNEL_DTYPES = tuple(np.dtype(code) for code in "fdFD")
 
 
@@ -40,8 +38,3 @@ def is_single(dtype: np.dtype[Any]) -> bool:
 def is_moderate(square: float) -> bool:
     """Whether a sum of squares is so far from the ends of the range that no rescaling is needed."""
     return 1e-140 < square < 1e140
-
-
-def suits_single_precision(weights: Array) -> bool:
-    """Hugely negative weights would drown the top of the spectrum in their rounding error."""
-    return not 0 < 1e3 * weights.max() < -weights.min()

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from .. import _native
 from .._base.checks import as_number, check_callable, evaluate
-from .._base.seeds import stream_from
+from .._base.seeds import draw_normals, stream_from
 from .._base.typing import Array, Elementwise, Field
-from ..operators.gaussian import draw
 from .base import Model
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ class SingleIndex(Model):
         y = self.link(u)
         if not self.noise:
             return y
-        noisy = draw(y.shape, np.dtype(float), stream_from(rng))
+        noisy = draw_normals(y.shape, np.dtype(float), stream_from(rng))
         noisy *= self.noise
         noisy += y
         return noisy
@@ -219,7 +218,7 @@ class Logistic(Binary):
         bias = sign * self.bias
         tilt = min(max(-bias / self.norm**2, 0), 1)
         proposals = rng.binomial(m, math.exp(tilt * bias + (tilt * self.norm) ** 2 / 2))
-        s = draw((proposals,), np.dtype(float), stream_from(rng)) + tilt * self.norm
+        s = draw_normals((proposals,), np.dtype(float), stream_from(rng)) + tilt * self.norm
         w = self.norm * s + bias
         with np.errstate(over="ignore"):
             acceptance = 1 / (np.exp(tilt * w) + np.exp((tilt - 1) * w))

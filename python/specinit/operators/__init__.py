@@ -1,15 +1,8 @@
-"""Each kind of sensing matrix, adapted once into the `Design` that all solvers see."""
+"""Each kind of sensing matrix A, as the `Operator` that all solvers see."""
 
-from .adapt import as_design
-from .base import Design, WeightedSum
+from .adapt import as_operator
+from .base import Operator
 from .diffraction import CodedDiffraction
 from .gaussian import GaussianDesign, standard_normal
 
-__all__ = [
-    "CodedDiffraction",
-    "Design",
-    "GaussianDesign",
-    "WeightedSum",
-    "as_design",
-    "standard_normal",
-]
+__all__ = ["CodedDiffraction", "GaussianDesign", "Operator", "as_operator", "standard_normal"]

@@ -1,4 +1,4 @@
-"""The one place that tells kinds of input apart."""
+"""From each kind of A that users pass to its operator."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from .._base.checks import as_numeric
 from .._base.containers import (
-    checked_sparse,
+    column_names,
     has_sparse_gaps,
     is_dask,
     is_sparse,
@@ -15,32 +15,21 @@ from .._base.containers import (
     number_dtype,
     unwrapped,
 )
-from .._base.memory import memory_limit
-from .._base.precision import KERNEL_DTYPES, working_dtype
+from .._base.precision import in_double, working_dtype
 from .._base.typing import Array
-from .base import Design
-from .blocks import (
-    FROM_CONVERSION,
-    FROM_DISK,
-    STREAMED_BLOCK_BYTES,
-    ArrayDesign,
-    SparseDesign,
-    StreamedDesign,
-)
-from .diffraction import CodedDiffraction, DiffractionDesign
-from .gaussian import GaussianDesign, LazyDesign
-from .operator import operator_design
+from .arrays import array_operator
+from .base import Operator
+from .cluster import DaskOperator
+from .external import ExternalOperator, external_operator
 
 
-def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Design:
-    """Adapt A, to be computed in its own dtype or in `at_least`, whichever is wider."""
-    if type(A) is np.ndarray and A.ndim == 2 and A.size and _is_ready(A, at_least):
-        return ArrayDesign(A)
-    if isinstance(A, CodedDiffraction):
-        return DiffractionDesign(A.masks, np.promote_types(A.dtype, at_least))
+def as_operator(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Operator:
+    """A, to be computed in its own dtype or in `at_least`, whichever is wider."""
+    if isinstance(A, Operator):
+        return A.prepared(np.promote_types(A.dtype, at_least), progress)
     A = _unwrapped_matrix(A)
     if hasattr(A, "matvec"):
-        return operator_design(A, at_least)
+        return external_operator(A, at_least)
     if (given := number_dtype(A)) is None:
         A = as_numeric(A, "A")
         given = A.dtype
@@ -48,45 +37,52 @@ def as_design(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = 
         raise ValueError(
             f"A has shape {A.shape}. Pass a matrix with one sensing vector in each row."
         )
-
     dtype = np.promote_types(working_dtype(given, "A"), at_least)
-    if is_sparse(A):
-        return SparseDesign(checked_sparse(A, "A"), dtype)
-    if is_dask(A):
-        from .cluster import DaskDesign
-
-        return DaskDesign(A, dtype)
-    size = A.shape[0] * A.shape[1] * dtype.itemsize
-    if isinstance(A, np.ndarray):
-        mapped = isinstance(A, np.memmap)
-        if mapped and size > memory_limit() / 2:
-            return StreamedDesign(A, dtype, FROM_DISK, progress, block_bytes=64 << 20)
-        array = as_numeric(A, "A")
-        if size <= STREAMED_BLOCK_BYTES or _is_ready(array, at_least):
-            return ArrayDesign(array, dtype, mapped)
-        return StreamedDesign(array, dtype, FROM_CONVERSION, progress)
-    if 0 < size <= 1 << 20 and not progress:
-        loaded = ArrayDesign(as_numeric(A[0 : A.shape[0]], "A"), dtype)
-        loaded.is_copy = True
-        return loaded
-    if type(A) is GaussianDesign and dtype == A.dtype:
-        return LazyDesign(A, progress)
-    return StreamedDesign(A, dtype, FROM_DISK, progress)
+    return DaskOperator(A, dtype) if is_dask(A) else array_operator(A, dtype, progress)
 
 
-def _is_ready(array: Array, at_least: DTypeLike) -> bool:
-    dtype = array.dtype
-    return (
-        dtype in KERNEL_DTYPES
-        and np.promote_types(dtype, at_least) == dtype
-        and array.flags.aligned
-    )
+def as_rows(A: Any, dtype: np.dtype[Any]) -> Array | None:
+    """A matrix in memory as a C array: of `dtype`, or double if that would round it. Else None."""
+    if type(A) is not np.ndarray or A.dtype is not dtype:
+        if is_sparse(A) or isinstance(A, np.ndarray):
+            A = as_numeric(A, "A")
+        if type(A) is not np.ndarray or not np.can_cast(A.dtype, dtype, "same_kind"):
+            return None
+        dtype = dtype if np.can_cast(A.dtype, dtype) else in_double(dtype)
+    return np.ascontiguousarray(A, dtype)
+
+
+def is_list_or_frame(A: Any) -> bool:
+    """Whether A is dense and in memory, but has yet to become an array."""
+    return isinstance(A, list) or (column_names(A) is not None and not is_sparse_frame(A))
+
+
+def flattened(A: Any) -> tuple[Any, tuple[int, int] | None]:
+    """A stack of m matrices as m rows, with the shape of each. Any other A as it is, with None."""
+    A = unwrapped(A)
+    if hasattr(A, "shape") and len(A.shape) != 3:
+        return A, None
+    if not (isinstance(A, np.memmap) or is_dask(A)):
+        A = as_numeric(A, "A")
+    if A.ndim != 3:
+        return A, None
+    return A.reshape(len(A), A.shape[1] * A.shape[2]), A.shape[1:]
+
+
+def result_shape(operator: Operator, y: Any) -> tuple[int, ...]:
+    """The shape in which to return x. As in PyLops, an external operator's is flat if y is."""
+    is_flat = isinstance(operator, ExternalOperator) and np.size(y) in np.shape(y)
+    return operator.shape[1:] if is_flat else operator.signal_shape
 
 
 def _unwrapped_matrix(A: Any) -> Any:
     """The matrix inside a wrapper, which the kernel reads faster itself."""
-    if type(A).__name__ == "MatrixLinearOperator":
-        return A.args[0]
+    if type(A) is np.ndarray:
+        return unwrapped(A)
+    if hasattr(A, "matvec"):
+        from scipy.sparse.linalg import aslinearoperator
+
+        return A.args[0] if type(A) is type(aslinearoperator(np.eye(1))) else A
     if has_sparse_gaps(A, filled_with_nan=True):
         raise ValueError(
             "A is a sparse frame whose gaps are NaN. If they mean zero, pass A.fillna(0)."

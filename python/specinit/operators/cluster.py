@@ -1,29 +1,25 @@
-"""Dask arrays. The kernel runs on the workers, one task for each block of rows."""
+"""Dask arrays. The kernel runs on the workers, one task for each chunk of rows."""
 
 import copy
 import operator
 from functools import reduce
 from typing import Any
 
-import dask
-import dask.array
 import numpy as np
 
+from .. import _tuning as tuning
+from .._base.containers import unwrapped
 from .._base.threads import kernel_threads
 from .._base.typing import Array
-from .adapt import as_design
-from .base import Design, WeightedSum
-from .blocks import FROM_DISK, dense_costs
-
-_FAN_IN = 8
-_MOST_BLOCK_BYTES = 256 << 20
-_NANOSECONDS_PER_SENT_BYTE = 2.0
+from .arrays import array_operator
+from .base import Operator
+from .rows import WeightedSum
 
 
-class DaskDesign(Design):
-    on_kernel_threads = False
-
+class DaskOperator(Operator):
     def __init__(self, array: Any, dtype: np.dtype[Any]) -> None:
+        import dask.array
+
         array = dask.array.asarray(array)
         if np.isnan(array.shape).any():
             raise ValueError(
@@ -33,58 +29,66 @@ class DaskDesign(Design):
         super().__init__((m, n), dtype)
         if len(array.chunks[1]) > 1:
             # Each task needs whole rows.
-            rows = min(max(array.chunks[0]), _MOST_BLOCK_BYTES // (n * dtype.itemsize))
-            array = array.rechunk({0: max(1, rows) if rows < max(array.chunks[0]) else None, 1: -1})
+            rows = max(1, tuning.DASK_CHUNK_BYTES // (n * dtype.itemsize))
+            array = array.rechunk({0: rows if rows < max(array.chunks[0]) else None, 1: -1})
         ends = np.cumsum(array.chunks[0]).tolist()
-        self._blocks = [
-            (block, slice(end - size, end))
-            for block, size, end in zip(
+        self.chunks = [
+            (chunk, slice(end - size, end))
+            for chunk, size, end in zip(
                 array.to_delayed().ravel(), array.chunks[0], ends, strict=True
             )
             if size
         ]
-        costs = dense_costs(n, dtype, FROM_DISK)
-        sent = n * n * self.double.itemsize * len(self._blocks) / max(1, m)
-        self.costs = costs._replace(accumulate=costs.accumulate + _NANOSECONDS_PER_SENT_BYTE * sent)
 
-    def forward(self, vectors: Array) -> Array:
-        return np.concatenate(dask.compute(*self._tasks("forward", None, vectors)))
+    def forward(self, X: Array) -> Array:
+        return np.concatenate(_computed(self._tasks("forward", None, X)))
 
-    def adjoint(self, values: Array) -> Array:
-        return _tree_sum(self._tasks("adjoint", values))
+    def adjoint(self, U: Array) -> Array:
+        return _tree_sum(self._tasks("adjoint", U))
 
-    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
-        return _tree_sum(self._tasks("sized_product", weights, vectors))
+    def sized_product(self, weights: Array, X: Array) -> WeightedSum:
+        return _tree_sum(self._tasks("sized_product", weights, X))
 
     def weighted_sum(self, weights: Array) -> WeightedSum:
         return _tree_sum(self._tasks("weighted_sum", weights))
 
-    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
-        parts = dask.compute(*self._tasks("squares", None, column_weights, floor))
+    def squared_norms(self, column_weights: Array, offset: float) -> tuple[Array, Array]:
+        parts = _computed(self._tasks("squared_norms", None, column_weights, offset))
         rows, columns = zip(*parts, strict=True)
         return np.concatenate(rows), np.sum(columns, axis=0)
 
     def _tasks(self, method: str, by_row: Array | None, *shared: Any) -> list[Any]:
-        """design.method(its rows of `by_row`, `shared`) for each block where those are not 0."""
-        common = [dask.delayed(argument, traverse=False) for argument in shared]
-        blocks = [pair for pair in self._blocks if by_row is None or by_row[pair[1]].any()]
-        task = dask.delayed(_on_worker)
+        """chunk.method(its rows of `by_row`, `shared`) for each chunk where those are not 0."""
+        from dask import delayed
+
+        common = [delayed(argument, traverse=False) for argument in shared]
+        chunks = [pair for pair in self.chunks if by_row is None or by_row[pair[1]].any()]
+        task = delayed(_on_worker)
         return [
-            task(method, block, self.dtype, *([] if by_row is None else [by_row[rows]]), *common)
-            for block, rows in blocks or self._blocks[:1]
+            task(method, chunk, self.dtype, *([] if by_row is None else [by_row[rows]]), *common)
+            for chunk, rows in chunks or self.chunks[:1]
         ]
 
 
-def _on_worker(method: str, block: Any, dtype: np.dtype[Any], *arguments: Any) -> Any:
+def _on_worker(method: str, chunk: Any, dtype: np.dtype[Any], *arguments: Any) -> Any:
     # Dask already runs one task on each of its threads.
     with kernel_threads(1):
-        return getattr(as_design(block, dtype), method)(*arguments)
+        return getattr(array_operator(unwrapped(chunk), dtype), method)(*arguments)
+
+
+def _computed(tasks: list[Any]) -> Any:
+    from dask import compute
+
+    return compute(*tasks)
 
 
 def _tree_sum(parts: list[Any]) -> Any:
+    from dask import delayed
+
+    fan_in = tuning.DASK_FAN_IN
     while len(parts) > 1:
         parts = [
-            dask.delayed(reduce)(operator.add, parts[i : i + _FAN_IN])
-            for i in range(0, len(parts), _FAN_IN)
+            delayed(reduce)(operator.add, parts[i : i + fan_in])
+            for i in range(0, len(parts), fan_in)
         ]
     return copy.deepcopy(parts[0].compute())  # what arrives may be read-only

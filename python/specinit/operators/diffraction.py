@@ -1,39 +1,57 @@
 """Coded diffraction patterns: the Fourier transforms of masked copies of a signal."""
 
+from __future__ import annotations
+
+import copy
 import math
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _native
+from .. import _tuning as tuning
 from .._base.caching import cached_property
 from .._base.checks import as_numeric, check_finite
 from .._base.precision import in_single, is_single, working_dtype
-from .._base.threads import thread_pool
 from .._base.typing import Array
-from .base import Costs, Design, WeightedSum, evening_weights
-from .blocks import add_up
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from .._native._core import RowMap
-
-# Small masks are transformed together, up to this many entries in one call.
-_GROUP_ENTRIES = 1 << 14
+from ..linalg.gram import DiagonalGram, Gram
+from .base import Operator
+from .fourier import FourierWorkspace, Groups
+from .rows import RowFunction, RowSums, WeightedSum, add_up, equilibration, weighting
 
 
-class CodedDiffraction:
+class CodedDiffraction(Operator):
     """A x = the unitary FFT of mask * x for each mask, over all axes of the signal.
 
-    `masks` is shaped (L, *signal_shape). Measurements have the shape of `masks`.
+    Parameters
+    ----------
+    masks : array_like
+        Shaped (L, *signal_shape). They are copied. Single precision is kept.
 
-    >>> A = CodedDiffraction(np.ones((3, 8, 6)))
+    Attributes
+    ----------
+    masks : ndarray
+        The masks, complex and read-only. Measurements have their shape.
+    shape : tuple of int
+        (m, n), with n the size of the signal and m = L n.
+    signal_shape : tuple of int
+        The shape of x.
+
+    References
+    ----------
+    E. J. Candès, X. Li and M. Soltanolkotabi, "Phase Retrieval from Coded Diffraction Patterns".
+
+    Examples
+    --------
+    >>> import numpy as np, specinit as si
+    >>> A = si.CodedDiffraction(np.ones((3, 8, 6)))
     >>> A.shape, (A @ np.ones((8, 6))).shape
     ((144, 48), (3, 8, 6))
     """
+
+    # Only `prepared` copies keep one. The user's object may be shared by threads, or pickled.
+    _workspace: FourierWorkspace | None = None
 
     def __init__(self, masks: ArrayLike) -> None:
         array = as_numeric(masks, "masks")
@@ -42,11 +60,11 @@ class CodedDiffraction:
                 f"masks has shape {array.shape}. Stack one or more masks along the first axis."
             )
         check_finite(array, "masks")
-        self.dtype = np.promote_types(working_dtype(array.dtype, "masks"), np.complex64)
-        self.masks = np.array(array, self.dtype, order="C")
+        dtype = np.promote_types(working_dtype(array.dtype, "masks"), np.complex64)
+        super().__init__((array.size, array[0].size), dtype)
+        self.measurement_shape, self.signal_shape = array.shape, array.shape[1:]
+        self.masks = np.array(array, dtype, order="C")
         self.masks.flags.writeable = False
-        self.signal_shape = self.masks.shape[1:]
-        self.shape = self.masks.size, math.prod(self.signal_shape)
 
     def __repr__(self) -> str:
         return (
@@ -55,12 +73,105 @@ class CodedDiffraction:
 
     def __matmul__(self, x: ArrayLike) -> Array:
         signal = self._checked(x, "x", self.signal_shape)
-        return DiffractionDesign(self.masks, signal.dtype).patterns(signal)
+        return self.prepared(signal.dtype, None)._patterns(signal)
+
+    def forward(self, X: Array) -> Array:
+        """A x for each row x of X, as the columns of a new (m, b) array."""
+        columns = [self._patterns(x).reshape(-1, 1) for x in X]
+        return np.asarray(columns[0] if len(columns) == 1 else np.hstack(columns), complex)
 
     def adjoint(self, u: ArrayLike) -> Array:
-        """A^H u, in the shape of the signal."""
-        values = self._checked(u, "u", self.masks.shape)
-        return DiffractionDesign(self.masks, values.dtype).gathered(values)
+        """A^H u.
+
+        Parameters
+        ----------
+        u : array_like
+            In the shape of the masks, or flat. As for every `Operator`, it may also be (m, b).
+
+        Returns
+        -------
+        ndarray
+            In the shape of the signal, or (b, n) for b columns.
+
+        Examples
+        --------
+        >>> import numpy as np, specinit as si
+        >>> A = si.CodedDiffraction(np.ones((3, 4)))
+        >>> A.adjoint(A @ np.ones(4)).real.tolist()
+        [3.0, 3.0, 3.0, 3.0]
+        """
+        array = as_numeric(u, "u")
+        if array.ndim == 2 and len(array) == self.shape[0]:
+            return np.array([self._back_projection(column).ravel() for column in array.T], complex)
+        values = self._checked(array, "u", self.measurement_shape)
+        return self.prepared(values.dtype, None)._back_projection(values)
+
+    def map_rows(self, function: RowFunction, X: Array) -> tuple[RowSums, Array]:
+        """The function's sums, and A^H function(A X), while each pattern is in cache."""
+        if (compiled := function.compiled) is None or len(X) > 1:
+            return super().map_rows(function, X)
+        space, signal = self._space(), self._as_signal(X[0])
+        sums = np.zeros((len(self.masks), 2))
+
+        def mapped(group: slice, scratch: Array) -> Array:
+            patterns = space.fft(np.multiply(self.masks[group], signal, out=scratch))
+            runs = patterns.reshape(-1, patterns.shape[-1], 1)
+            sums[group.start] = compiled.apply(runs, group.start * self.shape[1])
+            return patterns
+
+        total = np.asarray(self._unmasked_sum(space, mapped), complex).reshape(1, -1)
+        return RowSums(*sums.sum(axis=0).tolist()), total
+
+    def sized_product(self, weights: Array, X: Array) -> WeightedSum:
+        """A^H diag(weights) A x for each row x of X, with its size."""
+        sums, rows = zip(*(self.map_rows(weighting(weights), x[None]) for x in X), strict=True)
+        values = rows[0] if len(rows) == 1 else np.concatenate(rows)
+        return WeightedSum(values, sum(part.value for part in sums))
+
+    def gram(self, weights: Array, scales: Array, factored: bool = True) -> Gram:
+        """The Gram matrix, which is diagonal if the weights are equal within each pattern."""
+        by_pattern = weights.reshape(len(self.masks), -1)
+        if np.any(by_pattern != by_pattern[:, :1]):
+            return super().gram(weights, scales, factored)
+        return DiagonalGram(np.einsum("l,lj->j", by_pattern[:, 0], self._squares) * scales**2)
+
+    def squared_norms(self, column_weights: Array, offset: float) -> tuple[Array, Array]:
+        """Weighted squared norms of the rows and of the columns, exactly."""
+        per_mask = np.einsum("lj,j->l", self._squares, column_weights) / self.shape[1]
+        columns = np.einsum("l,lj->j", equilibration(per_mask, offset), self._squares)
+        return np.repeat(per_mask, self.shape[1]), columns
+
+    def low_precision(self, weights: Array | None = None) -> Operator | None:
+        """The masks in single precision, if that has the range. No row can be left out."""
+        in_range = 1 / tuning.MASK_RANGE < math.sqrt(self._squares.max()) < tuning.MASK_RANGE
+        if weights is not None or is_single(self.dtype) or not in_range:
+            return None
+        single = self.prepared(in_single(self.dtype), None)
+        single.is_copy, single.copy_error = True, tuning.SINGLE_FFT_ERROR
+        return single
+
+    def prepared(self, dtype: np.dtype[Any], progress: bool | None) -> Self:
+        """The same masks in `dtype`, with threads and scratch of their own."""
+        own = copy.copy(self)
+        own.dtype, own.masks = dtype, self.masks.astype(dtype, copy=False)
+        own._workspace = FourierWorkspace(self.masks.shape, dtype)
+        vars(own).pop("_conjugates", None)
+        return own
+
+    @cached_property
+    def _squares(self) -> Array:
+        """|masks|^2, shaped (L, n)."""
+        masks = self.masks.reshape(len(self.masks), -1)
+        squares = np.square(masks.real, dtype=float)
+        squares += np.square(masks.imag, dtype=float)
+        return squares
+
+    @cached_property
+    def _conjugates(self) -> Array:
+        return self.masks.conj()
+
+    def _space(self) -> FourierWorkspace:
+        return self._workspace or FourierWorkspace(self.masks.shape, self.dtype)
 
     def _checked(self, values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
         array = as_numeric(values, name)
@@ -69,147 +180,49 @@ class CodedDiffraction:
         dtype = np.promote_types(working_dtype(array.dtype, name), self.dtype)
         return array.astype(dtype, copy=False).ravel()
 
+    def _as_signal(self, x: Array) -> Array:
+        return x.astype(self.dtype, copy=False).reshape(self.signal_shape)
 
-class DiffractionDesign(Design):
-    """Each thread takes groups of masks, from masking to unmasking, while they are in its cache."""
+    def _patterns(self, x: Array) -> Array:
+        """A x, in the shape and precision of the masks."""
+        space, signal, out = self._space(), self._as_signal(x), np.empty_like(self.masks)
 
-    orthogonal_columns = True
-    rough_error = 3e-7
-
-    def __init__(self, masks: Array, dtype: np.dtype[Any]) -> None:
-        super().__init__((masks.size, masks[0].size), dtype)
-        self.masks = masks.astype(dtype, copy=False)
-        self.measurement_shape, self.signal_shape = masks.shape, masks.shape[1:]
-        self.costs = Costs(15.0, 9.0 * self.shape[1], 1)
-        threads = _native.core.max_threads() if masks.size >= 1 << 15 else 1
-        self._workers = min(threads, len(masks))
-        self._fft_options: Any = {
-            "axes": range(1, masks.ndim),
-            "norm": "ortho",
-            "overwrite_x": True,
-            "workers": threads // self._workers,
-        }
-        self._group = max(1, min(len(masks) // self._workers, _GROUP_ENTRIES // self.shape[1]))
-        self._fields = self._new_fields()
-
-    def patterns(self, vector: Array) -> Array:
-        """A x in the shape of the masks, and in their precision."""
-        out, signal = np.empty_like(self.masks), self._as_signal(vector)
-
-        def share(worker: int) -> None:
-            for group, field in self._groups_of(worker):
+        def work(groups: Groups) -> None:
+            for group, scratch in groups:
                 # Unless its rows need spacing, a pattern is transformed where it is to stay.
-                field = out[group] if field.flags.c_contiguous else field
-                pattern = self._diffract(group, signal, field)
-                if not np.may_share_memory(pattern, out):
-                    out[group] = pattern
+                place = out[group] if scratch.flags.c_contiguous else scratch
+                patterns = space.fft(np.multiply(self.masks[group], signal, out=place))
+                if not np.may_share_memory(patterns, out):
+                    out[group] = patterns
 
-        self._on_each_worker(share)
+        space.share(work)
         return out
 
-    def gathered(self, values: Array) -> Array:
-        """A^H u in the shape of the signal."""
-        patterns = values.reshape(self.masks.shape)
+    def _back_projection(self, u: Array) -> Array:
+        """A^H u, in the shape of the signal."""
+        patterns = u.reshape(self.measurement_shape)
 
-        def load(group: slice, field: Array) -> Array:
-            field[...] = patterns[group]
-            return field
+        def loaded(group: slice, scratch: Array) -> Array:
+            scratch[...] = patterns[group]
+            return scratch
 
-        return self._unmasked(load)
+        return self._unmasked_sum(self._space(), loaded)
 
-    def forward(self, vectors: Array) -> Array:
-        columns = [self.patterns(vector).reshape(-1, 1) for vector in vectors]
-        return np.asarray(columns[0] if len(columns) == 1 else np.hstack(columns), complex)
-
-    def adjoint(self, values: Array) -> Array:
-        return np.array([self.gathered(column).ravel() for column in values.T], complex)
-
-    def sized_product(self, weights: Array, vectors: Array) -> WeightedSum:
-        weighting = _native.core.RowMap.weighting(weights)
-        tallies, products = zip(*(self.sweep(weighting, v[None]) for v in vectors), strict=True)
-        return WeightedSum(np.concatenate(products), add_up(tallies)[0])
-
-    def sweep(self, row_map: "RowMap", vectors: Array) -> tuple[Array, Array]:
-        if len(vectors) > 1:
-            return super().sweep(row_map, vectors)
-        tallies, signal = np.zeros((len(self.masks), 2)), self._as_signal(vectors[0])
-
-        def mapped(group: slice, field: Array) -> Array:
-            pattern = self._diffract(group, signal, field)
-            lines = pattern.reshape(-1, pattern.shape[-1], 1)
-            tallies[group.start] = row_map.apply(lines, group.start * self.shape[1])
-            return pattern
-
-        out = np.asarray(self._unmasked(mapped), complex).reshape(1, -1)
-        return tallies.sum(axis=0), out
-
-    def squares(self, column_weights: Array, floor: float) -> tuple[Array, Array]:
-        per_mask = np.einsum("lj,j->l", self._squares, column_weights) / self.shape[1]
-        columns = np.einsum("l,lj->j", evening_weights(per_mask, floor), self._squares)
-        return np.repeat(per_mask, self.shape[1]), columns
-
-    def rough(self, weights: Array | None = None) -> Design | None:
-        sizes = np.sqrt(self._squares.max(axis=1))
-        in_range = 1e-6 < sizes.max() < 1e6
-        if weights is not None or is_single(self.dtype) or not in_range:
-            return None
-        return DiffractionDesign(self.masks, in_single(self.dtype))
-
-    @cached_property
-    def _squares(self) -> Array:
-        pairs = self.masks.view(self.masks.real.dtype).reshape(len(self.masks), -1)
-        squares = np.square(pairs, dtype=float)
-        return squares[:, 0::2] + squares[:, 1::2]
-
-    @cached_property
-    def _conjugates(self) -> Array:
-        return self.masks.conj()
-
-    @cached_property
-    def _pool(self) -> "Executor":
-        return thread_pool(self._workers - 1)
-
-    def _new_fields(self) -> Array:
-        """Scratch for each worker. Rows of a power-of-two length would share cache sets."""
-        *leading, last = self.signal_shape
-        spaced = last + (8 if leading and last % 32 == 0 and self.shape[1] > 1024 else 0)
-        return np.empty((self._workers, self._group, *leading, spaced), self.dtype)[..., :last]
-
-    def _groups_of(self, worker: int) -> Iterator[tuple[slice, Array]]:
-        """A worker's masks, a few at a time, each with a field to work in."""
-        first, last = (len(self.masks) * k // self._workers for k in (worker, worker + 1))
-        for start in range(first, last, self._group):
-            stop = min(last, start + self._group)
-            yield slice(start, stop), self._fields[worker, : stop - start]
-
-    def _on_each_worker(self, share: Callable[[int], Any]) -> list[Any]:
-        others = [self._pool.submit(share, worker) for worker in range(1, self._workers)]
-        return [share(0), *(other.result() for other in others)]
-
-    def _as_signal(self, vector: Array) -> Array:
-        return vector.astype(self.dtype, copy=False).reshape(self.signal_shape)
-
-    def _diffract(self, group: slice, signal: Array, field: Array) -> Array:
-        from scipy.fft import fftn
-
-        masked = np.multiply(self.masks[group], signal, out=field)
-        return np.asarray(fftn(masked, **self._fft_options))
-
-    def _unmasked(self, pattern_of: Callable[[slice, Array], Array]) -> Array:
+    def _unmasked_sum(
+        self, space: FourierWorkspace, patterns_of: Callable[[slice, Array], Array]
+    ) -> Array:
         """The sum over masks of conj(mask) * ifft(pattern)."""
-        from scipy.fft import ifftn
-
         conjugates = self._conjugates
 
-        def share(worker: int) -> Array:
+        def work(groups: Groups) -> Array:
             total = None
-            for group, field in self._groups_of(worker):
-                field = ifftn(pattern_of(group, field), **self._fft_options)
-                field *= conjugates[group]
+            for group, scratch in groups:
+                fields = space.ifft(patterns_of(group, scratch))
+                fields *= conjugates[group]
                 if total is None:
-                    total = field.sum(axis=0)
+                    total = fields.sum(axis=0)
                 else:
-                    total += field[0] if len(field) == 1 else field.sum(axis=0)
+                    total += fields[0] if len(fields) == 1 else fields.sum(axis=0)
             return np.asarray(total)
 
-        return add_up(self._on_each_worker(share))
+        return add_up(space.share(work))

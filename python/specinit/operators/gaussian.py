@@ -1,34 +1,26 @@
 """Counter-based Gaussian samples, and the matrix that is made of them on demand."""
 
+from __future__ import annotations
+
+import copy
 import math
 import operator
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _native
+from .. import _tuning as tuning
 from .._base.checks import as_count, as_numeric
 from .._base.memory import require_memory
-from .._base.precision import as_kernel_dtype, in_double, working_dtype
-from .._base.seeds import Purpose, stream_for
-from .._base.typing import Array, Seed, Stream
-from .blocks import FROM_GENERATOR, StreamedDesign
-
-if TYPE_CHECKING:
-    from .._native._core import Design as Block
-
-
-def draw(shape: tuple[int, ...], dtype: np.dtype[Any], stream: Stream, first: int = 0) -> Array:
-    require_memory(
-        math.prod(shape) * dtype.itemsize,
-        f"An array of shape {shape}",
-        "A GaussianDesign (sample(..., lazy=True)) is never stored, and can be read in slices.",
-    )
-    out = np.empty(shape, dtype)
-    _native.core.fill_normal(out, stream, first)
-    return out
+from .._base.precision import as_kernel_dtype, working_dtype
+from .._base.seeds import Purpose, draw_normals, stream_for
+from .._base.typing import Array, Seed
+from .arrays import array_operator, in_chunks
+from .base import Operator
+from .kernel import KernelOperator, Part, Task
 
 
 def standard_normal(
@@ -38,15 +30,45 @@ def standard_normal(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Standard normal samples; complex ones are circular with unit variance.
+    """Standard normal samples. Complex ones are circular, with unit variance.
 
-    `dtype` defaults to that of `out`, or else to float64. A seed gives the same samples whatever
-    the number of threads, and a longer draw begins with the shorter one.
+    A seed gives the same samples whatever the number of threads, and in every later release. A
+    longer draw begins with the shorter one.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The shape of the result.
+    seed : int, SeedSequence, Generator or None
+        None draws fresh entropy.
+    dtype : dtype, optional
+        float32, float64, complex64 or complex128. By default that of `out`, or else float64.
+    out : ndarray, optional
+        An array of that shape and dtype to fill.
+
+    Returns
+    -------
+    ndarray
+        The samples, in `out` if it was given.
+
+    References
+    ----------
+    J. Salmon, M. Moraes, R. Dror and D. Shaw, "Parallel Random Numbers: As Easy as 1, 2, 3", for
+    the Philox generator.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> longer, shorter = si.standard_normal(9, seed=1), si.standard_normal(3, seed=1)
+    >>> bool((longer[:3] == shorter).all())
+    True
     """
     sizes = shape if isinstance(shape, Iterable) else (shape,)
     shape = tuple(as_count(size, "a size in shape", least=0) for size in sizes)
     if out is None:
-        return draw(shape, as_kernel_dtype(dtype or float), stream_for(seed, Purpose.SAMPLES))
+        return draw_normals(
+            shape, as_kernel_dtype(dtype or float), stream_for(seed, Purpose.SAMPLES)
+        )
 
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out is a {type(out).__name__}. Pass a NumPy array.")
@@ -60,25 +82,45 @@ def standard_normal(
     if out.flags.c_contiguous and out.flags.aligned:
         _native.core.fill_normal(out, stream, 0)
     else:
-        out[...] = draw(shape, wanted, stream)
+        out[...] = draw_normals(shape, wanted, stream)
     return out
 
 
-class GaussianDesign:
+class GaussianDesign(KernelOperator):
     """An m x n standard Gaussian matrix that is never stored: rows are made again when read.
 
-    >>> A = GaussianDesign(10**9, 50, seed=0)
+    It offers `A[rows]`, `A @ x` and `numpy.asarray(A)`, and every solver takes it.
+
+    Parameters
+    ----------
+    m, n : int
+        The numbers of rows and of columns.
+    seed : int, SeedSequence, Generator or None
+        An int gives the same entries, to rounding, on every machine and in every later release.
+    dtype : dtype, default float64
+        float32, float64, complex64 or complex128.
+
+    Attributes
+    ----------
+    shape, dtype
+        As for an array.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> A = si.GaussianDesign(10**9, 50, seed=0)
     >>> A[-3:].shape
     (3, 50)
     """
 
     ndim = 2
+    source, most_copy_bytes = "generator", tuning.STREAMED_COPY_BYTES
+    _progress: bool | None = None
 
     def __init__(self, m: int, n: int, *, seed: Seed, dtype: DTypeLike = np.float64) -> None:
-        self.shape = as_count(m, "m", least=0), as_count(n, "n")
+        super().__init__((as_count(m, "m", least=0), as_count(n, "n")), dtype)
         if math.prod(self.shape) >= 2**62:
             raise ValueError(f"m and n are {self.shape}, but a design holds under 2**62 entries.")
-        self.dtype = as_kernel_dtype(dtype)
         self._stream = stream_for(seed, Purpose.DESIGN)
 
     def __repr__(self) -> str:
@@ -98,9 +140,9 @@ class GaussianDesign:
         if isinstance(key, slice):
             rows = rows[key]
             if rows.step == 1:
-                return draw((len(rows), n), self.dtype, self._stream, rows.start * n)
+                return draw_normals((len(rows), n), self.dtype, self._stream, rows.start * n)
         elif np.ndim(key) == 0:
-            return draw((n,), self.dtype, self._stream, rows[operator.index(key)] * n)
+            return draw_normals((n,), self.dtype, self._stream, rows[operator.index(key)] * n)
         elif np.asarray(key).dtype == bool:
             rows = np.arange(m)[key]
         else:
@@ -126,17 +168,28 @@ class GaussianDesign:
         require_memory(math.prod(shape) * 2 * dtype.itemsize, "A @ x", "Multiply slices of A.")
         if math.prod(shape) == 0:
             return np.zeros(shape, dtype)
-        vectors = np.ascontiguousarray(array.reshape(n, -1).T, in_double(self.dtype))
-        return LazyDesign(self, None).forward(vectors).reshape(shape).astype(dtype, copy=False)
+        X = np.ascontiguousarray(array.reshape(n, -1).T, self.signal_dtype)
+        return self.forward(X).reshape(shape).astype(dtype, copy=False)
 
+    def each(self, task: Task[Part], weights: Array | None = None) -> Iterator[Part]:
+        """The task's result for each chunk of rows. The kernel draws them in cache."""
+        m, n = self.shape
 
-class LazyDesign(StreamedDesign):
-    """The kernel draws each panel in cache, so blocks cost no memory and serve only the bar."""
+        def on_rows(rows: slice) -> Part:
+            design = _native.core.Design.from_stream(
+                rows.stop - rows.start, n, self.dtype, self._stream, rows.start
+            )
+            return task(design, rows)
 
-    def __init__(self, source: GaussianDesign, progress: bool | None) -> None:
-        super().__init__(source, source.dtype, FROM_GENERATOR, progress, block_bytes=1 << 31)
+        step = max(1, tuning.GENERATED_CHUNK_BYTES // (n * self.dtype.itemsize))
+        return in_chunks(on_rows, m, step, weights, self._progress)
 
-    def load(self, rows: slice) -> "Block":
-        return _native.core.Design.from_stream(
-            rows.stop - rows.start, self.shape[1], self.dtype, self.source._stream, rows.start
-        )
+    def prepared(self, dtype: np.dtype[Any], progress: bool | None) -> Operator:
+        """A copy with a progress bar, or its slices where the kernel cannot or need not draw."""
+        is_small = math.prod(self.shape) * dtype.itemsize <= tuning.LOADED_BYTES
+        # Another dtype would be other samples, and a subclass may have changed them.
+        if is_small or dtype != self.dtype or type(self) is not GaussianDesign:
+            return array_operator(self, dtype, progress)
+        own = copy.copy(self)
+        own._progress = progress
+        return own

@@ -2,13 +2,16 @@
 
 import math
 
+from .. import _tuning as tuning
 from .._base.arrays import max_abs
 from .._base.checks import NonFiniteDesign, check_finite
 from .._base.typing import Array
 
 
 def tolerance(tol: float | None, single: bool) -> float:
-    return (1e-5 if single else 1e-7) if tol is None else tol
+    if tol is not None:
+        return tol
+    return tuning.SINGLE_RECOVERY_TOL if single else tuning.DOUBLE_RECOVERY_TOL
 
 
 def check_start(x0: Array) -> None:

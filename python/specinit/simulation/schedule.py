@@ -7,12 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from .. import _native
+from .. import _tuning as tuning
 from .._base.threads import kernel_threads, thread_pool
 from .trial import Experiment
-
-# Trials run side by side only while together they should need less memory than this.
-_PARALLEL_BYTES = 1.2e9
-_ROWS_PER_TASK = 200_000
 
 # A ratio's index, its m, and some trial numbers.
 Task = tuple[int, int, range]
@@ -26,7 +23,7 @@ def run_trials(
     threads, tasks = _native.core.max_threads(), list[Task]()
     for row, m in enumerate(sizes):
         rows = m * (experiment.n if experiment.explicit else 1)
-        step = max(1, min(_ROWS_PER_TASK // rows, trials // (2 * threads)))
+        step = max(1, min(tuning.ROWS_PER_TASK // rows, trials // (2 * threads)))
         tasks += [(row, m, range(trials)[first : first + step]) for first in range(0, trials, step)]
     if executor is not None:
         return _run_on(_as_executor(executor), experiment, tasks, 1, None)
@@ -49,8 +46,10 @@ def _run_here(
         threads = workers
         experiment = replace(experiment, memory_share=experiment.memory_share / 2 / workers)
     else:
+        # Lanczos takes about 40 steps to an outlier, and n^(1/3) times a few to the bulk's edge.
         steps = 40 if experiment.k == 1 else 5 * experiment.n ** (1 / 3)
-        workers = int(max(1, min(workers, _PARALLEL_BYTES / (reals * (40 + 4 * steps)))))
+        each = reals * (40 + 4 * steps)  # bytes for the rows, and for each Lanczos vector
+        workers = int(max(1, min(workers, tuning.PARALLEL_TRIAL_BYTES / each)))
         experiment = replace(experiment, memory_share=experiment.memory_share / workers)
     # Under OMP_PROC_BIND, all threads that lead a team would be pinned to the same core.
     if workers == 1 or (threads >= 2 * workers and _native.core.processors_in_places()):

@@ -6,21 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _native
+from .. import _tuning as tuning
 from .._base.alerts import ConvergenceWarning, warn
 from .._base.arrays import count_nonzero, max_abs
 from .._base.memory import memory_limit, require_memory
-from .._base.precision import in_single, suits_single_precision
-from .._base.seeds import Purpose, seed_sequence
+from .._base.precision import in_single
+from .._base.seeds import Purpose, draw_normals, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
+from ..linalg.eigen import EigenSolver
 from ..models import Logistic, Model
-from ..operators.blocks import FROM_GENERATOR, ResidentDesign, dense_costs
-from ..operators.gaussian import draw
-from ..spectral.eigen import EigenSolver
+from ..operators.kernel import ResidentOperator
+from ..spectral.eigenproblem import Eigenproblem, Work
 from ..spectral.matrix import weights_for
-from ..spectral.routes import Eigenproblem
-
-# Rows are measured this many at a time, so that only those of nonzero weight are ever held.
-_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -77,8 +74,9 @@ class Experiment:
                 outcome = int(weights[1] != 0)
                 s = model.projections_with(outcome, m, rng)
                 return s, np.full(len(s), weights[outcome])
-        for first in range(0, m, _ROWS_AT_ONCE):
-            s = draw((min(_ROWS_AT_ONCE, m - first),), model._dtype, stream, first)
+        step = tuning.TRIAL_ROWS_AT_ONCE  # so that only rows of nonzero weight are ever held
+        for first in range(0, m, step):
+            s = draw_normals((min(step, m - first),), model._dtype, stream, first)
             z = weights_for(model._measure(model.norm * s, rng), self.T)
             kept = np.flatnonzero(z != 0)
             parts.append((s[kept], z[kept]))
@@ -99,10 +97,9 @@ class Experiment:
     def _explicit(
         self, s: Array, z: Array, count: int, stream: Stream
     ) -> tuple[float, list[float]]:
-        design = TrialDesign(s, self.n, _runs_in_single(z), stream, self.most_bytes)
-        eigen = EigenSolver(self.n, design.dtype, count)
-        found = Eigenproblem(z, eigen).solve(design)
-        assert found is not None
+        operator = TrialOperator(s, self.n, _runs_in_single(z), stream, self.most_bytes)
+        solver = EigenSolver(self.n, operator.dtype, count)
+        found = Eigenproblem(operator, z, solver, Work()).solve()
         if not found.converged:
             warn(
                 "The eigen-solver did not converge in a trial. Bound T from below.",
@@ -112,17 +109,21 @@ class Experiment:
 
 
 def _runs_in_single(z: Array) -> bool:
-    """A few huge weights would drown the rest in rounding error. Small trials gain nothing."""
-    return (
-        len(z) > 500 and max_abs(z) < 100 * np.abs(z).sum() / len(z) and suits_single_precision(z)
+    """Huge weights of either sign would drown the top of the spectrum in their rounding error."""
+    return bool(
+        len(z) > tuning.LEAST_SINGLE_TRIAL
+        and max_abs(z) < tuning.HUGE_WEIGHT * np.abs(z).mean()
+        and not 0 < tuning.HUGE_NEGATIVE_WEIGHT * z.max() < -z.min()
     )
 
 
-class TrialDesign(ResidentDesign):
-    """Gaussian rows whose first entries are s. They are stored in 16 bits if that fits."""
+class TrialOperator(ResidentOperator):
+    """Gaussian rows whose first entries are s. They are drawn again on each pass."""
+
+    source = "generator"
 
     def __init__(self, s: Array, n: int, single: bool, stream: Stream, most_bytes: float) -> None:
         dtype = in_single(s.dtype) if single else s.dtype
-        block = _native.core.Design.from_stream(len(s), n, dtype, stream, 0, s)
-        super().__init__(block, (len(s), n), dtype)
-        self.costs = self._with_copy(dense_costs(n, dtype, FROM_GENERATOR), most_bytes)
+        design = _native.core.Design.from_stream(len(s), n, dtype, stream, 0, s)
+        super().__init__([(design, len(s))], n, dtype)
+        self.most_copy_bytes = most_bytes

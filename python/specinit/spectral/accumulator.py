@@ -1,5 +1,7 @@
 """D for data that arrive in batches."""
 
+from __future__ import annotations
+
 import os
 import threading
 from dataclasses import replace
@@ -8,27 +10,30 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from .. import _tuning as tuning
 from .._base.arrays import max_abs
 from .._base.checks import as_count, as_measurements, as_numeric, check_callable, check_elementwise
-from .._base.containers import column_names, is_sparse, is_sparse_frame
-from .._base.labels import column_labels, matched_to_rows, matching_order, more_telling
+from .._base.labels import (
+    column_labels,
+    has_no_labels,
+    matched_to_rows,
+    matching_order,
+    more_telling,
+)
 from .._base.precision import as_kernel_dtype, in_double, is_single
 from .._base.typing import Array, Elementwise, Seed
-from ..operators import Design, as_design
+from ..linalg.dense_eigen import top_of_matrix
+from ..linalg.products import mirrored
+from ..linalg.rounding import has_finite_diagonal, sum_rounding
+from ..operators import Operator, as_operator
+from ..operators.adapt import as_rows, is_list_or_frame
 from ..preprocess import is_built_in
-from .eigen import EigenSolver
-from .matrix import (
-    check_usable,
-    has_finite_diagonal,
-    mirrored,
-    require_matrix_memory,
-    weights_for,
-)
+from .matrix import check_usable, require_matrix_memory, weights_for
+from .options import checked_passes, checked_solver
 from .result import Estimate, report
-from .rounding import sum_rounding
 from .totals import BatchSummer, Totals, thinned
 
-# Within these bounds, rows and weights cannot overflow a sum in double precision.
+# Within these bounds, waiting rows and weights cannot overflow a sum in double precision.
 _MOST_WAITING_ENTRY, _MOST_WAITING_WEIGHT = 1e30, 1e100
 
 
@@ -37,7 +42,25 @@ class Accumulator:
 
     It can be pickled if T can, and updated from several threads at once.
 
-    >>> total = Accumulator(2, lambda y: y)
+    Parameters
+    ----------
+    n : int
+        The length of the sensing vectors.
+    T : callable
+        A vectorised, elementwise function that turns each y into the weight of its row.
+    dtype : dtype, default float64
+        float32, float64, complex64 or complex128: the field of the rows, and the least precision in
+        which they are summed.
+
+    Attributes
+    ----------
+    n, T, dtype
+        As given.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> total = si.Accumulator(2, lambda y: y)
     >>> total.update([[1, 2]], [1]).update([[3, 4]], [-1]).matrix().tolist()
     [[-4.0, -5.0], [-5.0, -6.0]]
     """
@@ -65,25 +88,45 @@ class Accumulator:
         return f"Accumulator(n={self.n}, T={self.T!r}, dtype={self.dtype}, count={self.count})"
 
     def update(self, A: Any, y: ArrayLike) -> Self:
-        """Add a batch of rows. If this fails or is interrupted, nothing is added."""
-        if type(A) is np.ndarray and A.dtype.names is None:
+        """Add a batch of rows. If this fails or is interrupted, nothing is added.
+
+        Parameters
+        ----------
+        A : matrix or operator
+            Any number of rows of length n, in any form that `estimate` takes. Labelled columns are
+            matched with those of earlier batches.
+        y : array_like
+            One measurement for each row.
+
+        Returns
+        -------
+        Accumulator
+            This one, so that calls can be chained.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> si.Accumulator(2, lambda y: y).update([[1, 2], [3, 4]], [1, 0]).count
+        2
+        """
+        if has_no_labels(A):
             return self._update(A, y)
         y, labels = matched_to_rows(A, y), column_labels(A)
         order = matching_order(labels, self._labels, "the columns of A", "earlier batches")
         if order is not None:
             A = as_numeric(A, "A")[:, order]
-        elif isinstance(A, list) or (column_names(A) is not None and not is_sparse_frame(A)):
+        elif is_list_or_frame(A):
             A = as_numeric(A, "A")  # so that a small batch can wait
         self._update(A, y)
         self._labels = more_telling(self._labels, labels)
         return self
 
     def _update(self, A: Any, y: ArrayLike) -> Self:
-        design, rows = None, self._small_batch(A)
+        operator, rows = None, self._small_batch(A)
         if rows is None:
-            design = as_design(A, self.dtype)
-            self._check_fits(design.shape[1], design.dtype, "A")
-        y = as_measurements(y, design.measurement_shape if design else A.shape[:1], A)
+            operator = as_operator(A, self.dtype)
+            self._check_fits(operator.shape[1], operator.dtype, "A")
+        y = as_measurements(y, operator.measurement_shape if operator else A.shape[:1], A)
         if len(y) == 0:
             return self
         weights = weights_for(y, self.T)
@@ -91,7 +134,7 @@ class Accumulator:
             self._check_T(self._unchecked, y)
 
         if rows is None or max_abs(weights) > _MOST_WAITING_WEIGHT:
-            return self._add(self._summed(A, y, weights, design))
+            return self._add(self._summed(A, y, weights, operator))
         with self._lock:
             widens = rows.dtype != self._waiting_rows.dtype and not is_single(rows.dtype)
             if widens or self._waiting + len(y) > len(self._waiting_y):
@@ -104,8 +147,26 @@ class Accumulator:
             self._waiting = places.stop
         return self
 
-    def merge(self, other: "Accumulator") -> Self:
-        """Add the rows of another accumulator with the same n, field and T, in place."""
+    def merge(self, other: Accumulator) -> Self:
+        """Add the rows of another accumulator, in place.
+
+        Parameters
+        ----------
+        other : Accumulator
+            One with the same n, field and T. It is not changed.
+
+        Returns
+        -------
+        Accumulator
+            This one.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> first, second = (si.Accumulator(1, abs).update([[a]], [1]) for a in (1, 3))
+        >>> first.merge(second).matrix().tolist()
+        [[5.0]]
+        """
         if not isinstance(other, Accumulator):
             raise TypeError(f"other is a {type(other).__name__}. Pass an Accumulator.")
         self._check_fits(other.n, other.dtype, "other")
@@ -124,7 +185,19 @@ class Accumulator:
         return self
 
     def matrix(self) -> Array:
-        """D so far, as a new Hermitian array: of `dtype`, or double if it is too large for that."""
+        """D so far.
+
+        Returns
+        -------
+        ndarray
+            A new Hermitian array: of `dtype`, or in double precision if it is too large for that.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> si.Accumulator(1, abs).update([[2]], [-1]).matrix().tolist()
+        [[4.0]]
+        """
         totals = self._flushed()
         check_usable(totals.count, weighted=True)
         D = mirrored(totals.values, 1 / totals.count, np.empty((self.n, self.n), self.dtype))
@@ -141,17 +214,35 @@ class Accumulator:
         max_passes: int | None = None,
         seed: Seed = 0,
     ) -> Estimate:
-        """The top eigenpairs of D so far. These options are as in `specinit.estimate`.
+        """The top eigenpairs of D so far.
 
-        The result has not converged if rows were summed in single precision, and their rounding
-        error exceeds the tolerance.
+        Parameters
+        ----------
+        k, solver, tol, seed
+            As in `specinit.estimate`.
+        max_passes : int, optional
+            The most products with D.
+
+        Returns
+        -------
+        Estimate
+            It has not converged if rows were summed in single precision, and their rounding error
+            exceeds the tolerance.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> total = si.Accumulator(2, lambda y: y).update([[1, 0], [0, 1]], [2, 6])
+        >>> total.estimate().values.round(9).tolist()
+        [3.0]
         """
-        eigen = EigenSolver(self.n, self.dtype, k, solver, tol, max_passes, seed, ties=True)
+        eigen = checked_solver(self.n, self.dtype, k, solver, tol, seed)
+        max_passes = checked_passes(max_passes)
         totals = self._flushed()
         check_usable(totals.count, totals.weighted)
         D = mirrored(totals.values, 1 / totals.count, np.empty_like(totals.values))
         rounding = sum_rounding(D.dtype) * totals.size / totals.count
-        found = eigen.run_on_matrix(D, rounding, eigen.max_passes)
+        found = top_of_matrix(eigen, D, rounding, max_passes)
 
         in_single = sum_rounding(np.dtype("f")) * totals.single_size / totals.count
         found.rounding += in_single
@@ -175,7 +266,8 @@ class Accumulator:
     def _prepare(self) -> None:
         # Small batches wait until there are enough rows to repay a pass over the total, and
         # enough entries to repay the checks of their sum.
-        room = min(max(1024, 2 * self.n, 2**17 // self.n), 4096)
+        least, most = tuning.WAITING_ROWS
+        room = min(max(least, 2 * self.n, tuning.WAITING_ENTRIES // self.n), most)
         self._waiting_rows = np.empty((room, self.n), self.dtype)
         self._waiting_y, self._waiting_weights, self._waiting = np.empty(room), np.empty(room), 0
         # Measurements on which T is yet to prove elementwise, or None once it has.
@@ -201,18 +293,12 @@ class Accumulator:
         shape: Any = getattr(A, "shape", ())
         if len(shape) != 2 or shape[1] != self.n or not shape[0] < len(self._waiting_y):
             return None
-        dtype = self.dtype
-        if type(A) is not np.ndarray or A.dtype is not dtype:
-            A = as_numeric(A, "A") if is_sparse(A) or isinstance(A, np.ndarray) else A
-            if type(A) is not np.ndarray or not np.can_cast(A.dtype, dtype, "same_kind"):
-                return None
-            dtype = dtype if np.can_cast(A.dtype, dtype) else in_double(dtype)
-        rows = np.ascontiguousarray(A, dtype)
-        return rows if max_abs(rows) < _MOST_WAITING_ENTRY else None
+        rows = as_rows(A, self.dtype)
+        return rows if rows is not None and max_abs(rows) < _MOST_WAITING_ENTRY else None
 
-    def _summed(self, A: Any, y: Array, weights: Array, design: Design | None = None) -> Totals:
+    def _summed(self, A: Any, y: Array, weights: Array, operator: Operator | None = None) -> Totals:
         return self._summer.totals_of(
-            A, design or as_design(A, self.dtype), y, weights, self._totals
+            A, operator or as_operator(A, self.dtype), y, weights, self._totals
         )
 
     def _flush(self) -> None:

@@ -1,5 +1,7 @@
 """What `estimate` returns, and what it may claim."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, field
 
@@ -7,27 +9,45 @@ import numpy as np
 
 from .._base.alerts import AmbiguityWarning, ConvergenceWarning, warn
 from .._base.typing import Array
-from .eigen import Eigenpairs, EigenSolver
+from ..linalg.eigen import Eigenpairs, EigenSolver
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The top k eigenpairs of D."""
+    """The top k eigenpairs of D, from `estimate`.
+
+    Attributes
+    ----------
+    vectors : ndarray
+        n x k, of unit norm. The largest entry of each column is real and positive.
+    values : ndarray
+        The eigenvalues, descending.
+    residuals : ndarray
+        |D v - lambda v| / |lambda|, or over |D| where lambda is zero to rounding.
+    passes : int
+        Reads of A. For an accumulator, products with its matrix.
+    converged : bool
+        Whether these are eigenpairs of the exact D, to `tol` or as far as double precision goes.
+    tied : bool
+        Whether the top eigenvalue repeats, which makes `vector` arbitrary within its eigenspace.
+    products : int
+        Products of D with a block of vectors: through A, a copy of it, or the formed matrix.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> found = si.estimate([[2, 0], [0, 1]], [1, 1], si.preprocess.Identity())
+    >>> found.values.round(9).tolist(), found.converged, found.tied
+    ([2.0], True, False)
+    """
 
     vectors: Array = field(repr=False)
-    """n x k, of unit norm. The largest entry of each column is real and positive."""
     values: Array
-    """The eigenvalues, descending."""
     residuals: Array
-    """|D v - lambda v| / |lambda|, or over |D| where lambda is zero to rounding."""
     passes: int
-    """Reads of A. For an accumulator, products with its matrix."""
     converged: bool
-    """Whether these are eigenpairs of the exact D, to `tol` or as far as double precision goes."""
     tied: bool
-    """Whether the top eigenvalue repeats, which makes `vector` arbitrary within its eigenspace."""
     products: int = 0
-    """Products of D with a block of vectors: through A, a copy of it, or the formed matrix."""
 
     @property
     def vector(self) -> Array:

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .._base.precision import in_double, is_single
 from .._base.typing import Array
-from ..operators import Design, WeightedSum, as_design
-from .eigen import SINGLE_TOL, EigenSolver
-from .matrix import has_finite_diagonal, mirrored, weighted_sum
-from .rounding import bulk_eigenvalue, sum_rounding
-
-# Two functions T are compared on about this many of the measurements seen.
-_MOST_SEEN = 256
-# Single precision may use up this much of the tolerance. The rest is for an eigenvalue that falls.
-_SHARE_OF_TOL = 0.7
+from ..linalg.eigen import EigenSolver
+from ..linalg.products import mirrored
+from ..linalg.rounding import has_finite_diagonal, sum_rounding
+from ..operators import Operator, as_operator
+from ..operators.rows import WeightedSum
+from .matrix import weighted_sum
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Totals:
 
 def thinned(y: Array) -> Array:
     """Evenly spaced measurements, and both extremes."""
-    return np.append(y[:: 1 + len(y) // _MOST_SEEN], (y.min(), y.max()))
+    return np.append(y[:: 1 + len(y) // tuning.MOST_SEEN], (y.min(), y.max()))
 
 
 class BatchSummer:
@@ -65,26 +63,30 @@ class BatchSummer:
         self._top, self._top_count = 0.0, 0
 
     def totals_of(
-        self, A: Any, design: Design, y: Array, weights: Array, earlier: Totals
+        self, A: Any, operator: Operator, y: Array, weights: Array, earlier: Totals
     ) -> Totals:
-        single, weighted = is_single(design.dtype), bool(weights.any())
+        single, weighted = is_single(operator.dtype), bool(weights.any())
         if single and self._last_needed_double:
-            design = as_design(A, self._double)
-        total = weighted_sum(design, weights, copies=2)
+            operator = as_operator(A, self._double)
+        total = weighted_sum(operator, weights, copies=2)
         if single and weighted:
             self._last_needed_double = not self._suits_single(total, weights, earlier)
-            if self._last_needed_double and is_single(design.dtype):
+            if self._last_needed_double and is_single(operator.dtype):
                 del total
-                design = as_design(A, self._double)
-                total = weighted_sum(design, weights, copies=2)
-        single_size = total.size if is_single(design.dtype) else 0.0
+                operator = as_operator(A, self._double)
+                total = weighted_sum(operator, weights, copies=2)
+        single_size = total.size if is_single(operator.dtype) else 0.0
         values = total.values.astype(self._double, copy=False)  # real signals give a real sum
         return Totals(values, len(y), weighted, total.size, single_size, thinned(y))
 
     def _suits_single(self, batch: WeightedSum, weights: Array, earlier: Totals) -> bool:
         """Whether the top eigenvalues should dwarf the rounding error of batches like this one."""
-        least = sum_rounding(np.dtype("f")) * batch.size / (_SHARE_OF_TOL * SINGLE_TOL)
-        bulk, mean = bulk_eigenvalue(batch.values), weights.mean()
+        least = (
+            sum_rounding(np.dtype("f"))
+            * batch.size
+            / (tuning.SINGLE_SHARE_OF_TOL * tuning.SINGLE_EIGEN_TOL)
+        )
+        bulk, mean = _bulk_eigenvalue(batch.values), weights.mean()
         if bulk < least or mean >= 0:
             return bulk >= least
         # A bulk at mean(z) < 0 can leave the top near zero: under the optimal T it may fall like
@@ -94,6 +96,18 @@ class BatchSummer:
             return True
         if count >= 2 * self._top_count:
             D = earlier.values + batch.values
-            found = EigenSolver(n, D.dtype, tol=0.1).run(mirrored(D, 1 / count, D), 100)
+            solver = EigenSolver(n, D.dtype, tol=tuning.TOP_SIZE_TOL)
+            found = solver.run(mirrored(D, 1 / count, D), tuning.TOP_SIZE_PASSES)
             self._top, self._top_count = abs(found.values[0]), count
         return self._top * len(weights) >= least
+
+
+def _bulk_eigenvalue(total: Array) -> float:
+    """The size of a typical eigenvalue of a lower triangle, from a few of its columns.
+
+    The lower quartile ignores what means, large units and heavy rows add to a few eigenvalues, and
+    also one that is near zero by chance.
+    """
+    step = math.ceil(len(total) / tuning.BULK_COLUMNS)
+    values = np.sort(np.abs(np.linalg.eigvalsh(total[::step, ::step])))
+    return float(values[(len(values) - 1) // 4])

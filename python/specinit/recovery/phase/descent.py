@@ -1,143 +1,108 @@
-"""Descent on a loss of the intensities, in one read of A for each step."""
+"""L-BFGS on a likelihood of the intensities, in one read of A for each step."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ... import _native
+from ... import _tuning as tuning
 from ..._base.typing import Array
-from ...spectral.whitening import Whitening
-from ..outcome import Monitor
-from .problem import Problem, total_of
-
-_MOST_REJECTIONS = 15
+from ...linalg.lbfgs import LBFGS
+from ...linalg.mixed_precision import refine
+from ...linalg.products import dot
+from ...linalg.whitening import Whitening
+from ...operators import Operator
+from ...operators.rows import RowSums
+from ..likelihoods import PhaseLikelihood
+from ..monitor import Monitor
+from .plan import PhasePlan
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A loss, as in cpp/descent/losses.hpp, and how to descend it."""
+class Objective:
+    """loss(A x) + sum ridge_j |x_j|^2 / 2, and how to descend it."""
 
-    weights: Array
-    curvature: Array  # a guess at the diagonal of the Hessian
-    amplitude: bool = True
-    smoothing: float = 0.0
-    floor: float = 0.0
-    ridge: Array | None = None  # adds sum ridge_j |x_j|^2 / 2
-    memory: int = 5  # 0 for plain gradient descent
-    stall: float = 1e-6  # the least relative decrease that counts as progress
+    likelihood: PhaseLikelihood
+    curvature: Array  # a guess at the diagonal of the Hessian, after any whitening
+    memory: int  # of L-BFGS, or 0 for gradient descent
+    stall: float  # the least relative decrease that counts as progress
     whitening: Whitening | None = None
+    ridge: Array | None = None
 
 
 @dataclass(frozen=True)
 class Fit:
+    """An x with its exact residuals."""
+
     x: Array
-    amplitude_residual: float
-    residual: float
-    finished: bool
-
-    @classmethod
-    def of(cls, problem: Problem, x: Array, finished: bool = True) -> "Fit":
-        return cls(x, *problem.residuals(problem.design.forward(problem.lift(x))), finished)
-
-    @property
-    def worst(self) -> float:
-        """Bright measurements dominate the residual of intensities, so both residuals count."""
-        return max(self.amplitude_residual, self.residual)
+    residual: float  # of the intensities
+    error: float  # what is compared with the tolerance
+    loss: float  # by which fits are ranked
+    finished: bool = True  # False if the monitor cut it short
 
 
 class Descent:
-    """Steps use the rough design. Near a solution they start from an exactly measured anchor."""
+    """One run from one start. `data` is the plain likelihood, by which every fit is judged."""
 
-    def __init__(self, problem: Problem, monitor: Monitor, show: Callable[[Array], Array]) -> None:
-        self.problem, self.monitor, self.show = problem, monitor, show
+    fit: Fit
 
-    def approach(self, stage: Stage, x: Array, residual: float) -> Array:
-        """Descend only until the residual is this small, or the loss stalls."""
-        path = _Path(self.problem, stage, x)
-        self._follow(path, max(residual, self.monitor.tol))
-        return path.point()
+    def __init__(
+        self,
+        plan: PhasePlan,
+        data: PhaseLikelihood,
+        monitor: Monitor,
+        objective: Objective,
+        start: Array,
+    ) -> None:
+        self.plan, self.data, self.monitor, self.objective = plan, data, monitor, objective
+        self.search = LBFGS(start, objective.curvature, objective.memory, objective.whitening)
+        self._operator: Operator = plan.fast
+        self._centre: Array | None = None
+        self._loss = objective.likelihood.loss_at()
 
-    def run(self, stage: Stage, x: Array) -> Fit:
-        """Descend until the data are fitted, the loss stalls, or the iterations run out."""
-        problem, tol = self.problem, self.monitor.tol
-        exact = problem.rough is problem.design
-        reach = 0.0 if exact else 4 * problem.design.rough_error
-        path = _Path(problem, stage, x)
-        residual = 1.0
-        while True:
-            goal = max(0.9 * tol, reach * residual)
-            stalled = self._follow(path, goal)
-            x, finished = path.point(), not self.monitor.exhausted
-            projections = problem.design.forward(problem.lift(x))
-            fit = Fit(x, *problem.residuals(projections), finished)
-            # A stall far above the rough design's error is the loss's own.
-            settled = stalled and fit.worst > min(30 * reach, 0.5) * residual
-            fitted = (fit.worst if stage.amplitude else fit.residual) <= tol
-            if exact or settled or fitted or not finished:
-                return fit
-            residual = min(fit.worst, 1.0)
-            path.anchor(x, projections)
+    def run(self) -> Fit:
+        """Descend until the data are fitted, the loss stalls, or the monitor says to stop."""
+        if error := self.plan.fast.copy_error:
+            refine(self, self.monitor.tol, gain=tuning.RESIDUAL_OVER_COPY_ERROR * error)
+        else:
+            self.finish_in_full_precision()
+        return self.fit
 
-    def _follow(self, path: "_Path", goal: float) -> bool:
-        """Step until the residuals reach `goal`. True if the loss stalls first."""
-        stage, previous, slow, rejections = path.stage, math.inf, 0, 0
-        while rejections < _MOST_REJECTIONS:
-            accepted, tally = path.step()
-            if not accepted:
-                rejections += 1
-                continue
-            (of_loss, residual), rejections = self.problem.relative(tally), 0
+    @property
+    def finished(self) -> bool:
+        return self.fit.error <= self.monitor.tol or self.monitor.must_stop
+
+    def improve(self, goal: float) -> bool:
+        likelihood, previous, slow_steps = self.objective.likelihood, math.inf, 0
+        for value, sums in self.search.iterates(self._evaluate):
             if previous < math.inf:
-                self.monitor.record(residual, lambda: self.show(path.point()))
-            # Near a solution, smoothing only scales the amplitude loss.
-            of_amplitudes = of_loss * math.sqrt(1 + stage.smoothing) * stage.amplitude
-            if max(residual, of_amplitudes) <= goal or self.monitor.exhausted:
+                self.monitor.record(likelihood.residual(sums), self.search.point)
+            if likelihood.error(sums) <= goal or self.monitor.must_stop:
                 return False
-            slow = slow + 1 if previous - tally[0] <= stage.stall * tally[0] else 0
-            if slow == 2:
+            slow_steps = slow_steps + 1 if previous - value <= self.objective.stall * value else 0
+            if slow_steps == tuning.SLOW_STEPS:
                 break
-            previous = tally[0]
+            previous = value
         return True
 
+    def recentre(self) -> float:
+        x = self._centre = self.search.point()
+        projections = np.asarray(self.plan.operator.forward(x), order="C")
+        self._loss = self.objective.likelihood.loss_at(projections)
+        sums = self.data.loss_at()(projections.copy())[0]
+        residual, error = self.data.residual(sums), self.data.error(sums)
+        self.fit = Fit(x, residual, error, sums.value, finished=not self.monitor.must_stop)
+        return error
 
-class _Path:
-    """The kernel's search, over x = origin + W v where there is whitening, and else over x."""
+    def finish_in_full_precision(self) -> None:
+        self._operator = self.plan.operator
+        self.improve(tuning.REFINEMENT_AIM * self.monitor.tol)
+        self.recentre()
 
-    def __init__(self, problem: Problem, stage: Stage, x: Array) -> None:
-        self.problem, self.stage, self.origin = problem, stage, x
-        curvature = np.repeat(np.tile(stage.curvature, len(x)), 1 if problem.real else 2)
-        start = np.zeros_like(x) if stage.whitening else np.ascontiguousarray(x)
-        self.search = _native.core.LBFGS(stage.memory, start, curvature)
-        self._anchor: Array | None = None
-        self._loss = self._loss_with(None)
-
-    def anchor(self, x: Array, projections: Array) -> None:
-        self._anchor, self._loss = x, self._loss_with(projections)
-        self.search.rebase()
-
-    def point(self) -> Array:
-        return self._signal(self.search.point())
-
-    def step(self) -> tuple[bool, Array]:
-        x, whitening = self._signal(self.search.trial()), self.stage.whitening
-        offset = x if self._anchor is None else x - self._anchor
-        tally, gradient = self.problem.sweep(self.problem.rough, self._loss, offset)
-        if self.stage.ridge is not None:
-            pull = self.stage.ridge * x
-            tally[0] += total_of(pull.view(float).ravel(), x.view(float).ravel()) / 2
-            gradient += pull
-        accepted = self.search.tell(tally[0], whitening.inward(gradient) if whitening else gradient)
-        return accepted, tally
-
-    def _signal(self, reals: Array) -> Array:
-        block = reals.view(self.problem.dtype).reshape(self.origin.shape)
-        whitening = self.stage.whitening
-        return self.origin + whitening.outward(block) if whitening else block
-
-    def _loss_with(self, offsets: Array | None) -> "_native.core.RowMap":
-        stage = self.stage
-        return _native.core.RowMap.loss(
-            stage.amplitude, stage.smoothing, stage.floor, self.problem.y, stage.weights, offsets
-        )
+    def _evaluate(self, x: Array) -> tuple[float, Array, RowSums]:
+        step = x if self._centre is None else x - self._centre
+        sums, gradient = self._operator.map_rows(self._loss, step)
+        if self.objective.ridge is None:
+            return sums.value, gradient, sums
+        shrinkage = self.objective.ridge * x
+        return sums.value + dot(shrinkage, x) / 2, gradient + shrinkage, sums

@@ -1,57 +1,88 @@
-"""The loss for noisy intensities, from a variance that is learnt from the residuals.
+"""What the data reveal of their noise, whose variance is taken as proportional to offset + |u|^2.
 
-The variance of y is taken as proportional to floor + |u|^2, for read noise and photon noise. Then
-sqrt(y + floor) has one variance throughout (Anscombe), and least squares on it is efficient.
+That covers read noise and photon noise. The offset is needed twice: before any fit, to keep short
+rows from being amplified, and after one, when the residuals show it far better.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from ... import _tuning as tuning
+from ..._base.arrays import count_nonzero
 from ..._base.typing import Array
-from .descent import Stage
-from .problem import Problem, total_of
+from ...linalg.products import dot, row_squares
+from ..likelihoods import AmplitudeLikelihood
+from .descent import Objective
+from .plan import PhasePlan
 
 
-def noise_stage(problem: Problem, x: Array, plain: Stage, earlier: Stage | None) -> Stage:
-    """The stage that suits the residuals at x. `earlier` is the last such stage."""
-    projections = problem.design.forward(problem.lift(x)).view(float)
-    live = problem.weights > 0
-    fitted, y = np.einsum("ij,ij->i", projections, projections)[live], problem.y[live]
+def noisy_row_square(squares: Array, y: Array) -> float:
+    """The squared norm below which a row records mostly noise, as far as y alone shows that."""
+    if not squares.all():
+        squares, y = squares[squares > 0], y[squares > 0]
+    typical = squares.mean()
+    if squares.min() > tuning.SHORT_ROW * typical:
+        return 0.0
+    long = squares >= np.median(squares)
+    brightness = max(np.abs(y).sum() / squares.sum(), np.median(y[long] / squares[long])) or 1
+
+    levels = [0.0]
+    if count_nonzero(y < 0) >= tuning.LEAST_NOISE_EVIDENCE:
+        levels.append(-2 * y[y < 0].mean())  # read noise
+    if count_nonzero(y == 0) >= tuning.LEAST_NOISE_EVIDENCE:
+        levels.append(y[y > 0].min(initial=1))  # one photon
+    dim = squares < tuning.DIM_ROW * typical
+    if len(too_bright := y[dim & (y > tuning.TOO_BRIGHT * brightness * squares)]):
+        levels.append(too_bright.mean())  # a background
+    return float(max(levels) / brightness)
+
+
+def noise_objective(
+    plan: PhasePlan, data: AmplitudeLikelihood, x: Array, plain: Objective, offset: float | None
+) -> tuple[Objective, float]:
+    """The objective that suits the residuals at x, and its offset. `offset` is the last such one.
+
+    sqrt(y + offset) has one variance throughout (Anscombe), so least squares on it is efficient.
+    """
+    live, unknowns = plan.weights > 0, plan.unknowns(len(x))
+    fitted, y = row_squares(plan.operator.forward(x))[live], data.y[live]
     # Rows far longer than the bulk are held back, or a few would make the fit ill-conditioned.
-    lengths = 1 / problem.weights[live]
-    cap = 100 * np.quantile(lengths, max(0.5, 1 - 1.5 / problem.oversampling))
-    weights = np.minimum(1, cap * problem.weights)
+    squares, oversampling = 1 / plan.weights[live], plan.oversampling(len(x))
+    bulk = np.quantile(squares, max(0.5, 1 - tuning.BULK_ROWS_PER_UNKNOWN / oversampling))
+    weights = np.minimum(1, tuning.LONG_ROW * bulk * plan.weights)
 
-    floor = _fit_floor(fitted, y, weights[live], earlier.floor if earlier else None)
-    misses = np.sqrt(fitted + floor) - np.sqrt(np.maximum(y + floor, 0))
-    variance = total_of(weights[live] * misses, misses) / max(
-        len(y) - problem.unknowns, len(y) / 10
-    )
-    # The ridge is a Gaussian prior with the signal's own energy. It is eased where measurements
-    # abound, because the root already biases the fit toward zero.
-    ridge = variance * problem.unknowns / problem.energy / max(1, problem.oversampling - 0.5)
-    sensitivity = np.mean(np.minimum(lengths, cap) * fitted / (fitted + floor + 1e-300))
-    return replace(
+    offset = _fitted_offset(fitted, y, weights[live], offset)
+    misses = np.sqrt(fitted + offset) - np.sqrt(np.maximum(y + offset, 0))
+    freedom = max(len(y) - unknowns, tuning.LEAST_FREEDOM * len(y))
+    variance = dot(weights[live] * misses, misses) / freedom
+    # A Gaussian prior with the signal's own energy. It is eased where measurements abound, because
+    # the root already biases the fit toward zero.
+    ridge = tuning.NOISE_RIDGE * variance * unknowns / data.energy / max(1, oversampling - 0.5)
+    # The Hessian's diagonal, over that of the smoothed loss on equilibrated rows.
+    stiffness = 2 * np.mean(weights[live] * squares * fitted / (fitted + offset + 1e-300))
+    objective = replace(
         plain,
-        weights=weights,
-        curvature=plain.curvature * (2 * sensitivity or 1),
-        smoothing=0.0,
-        floor=floor,
-        ridge=ridge * problem.curvature,
-        stall=1e-6,
+        likelihood=AmplitudeLikelihood(data.y, weights, offset=offset),
+        curvature=plain.curvature * (stiffness or 1),
+        ridge=ridge * plan.column_squares,
+        stall=tuning.NOISE_STALL,
     )
+    return objective, offset
 
 
-def _fit_floor(fitted: Array, y: Array, weights: Array, guess: float | None) -> float:
-    """Regresses the squared residuals on 1 and the fitted intensity, and returns the ratio."""
-    typical = min(fitted.mean(), 3 * np.median(fitted)) or 1e-30
-    # Squared residuals scatter in proportion to their variance, so they are weighted by it.
-    constant = weights / (fitted + (typical if guess is None else guess) + 0.05 * typical)
-    linear, squares = constant * fitted, constant * (y - fitted) ** 2
-    cc, cl, cs = (total_of(constant, term) for term in (constant, linear, squares))
-    ll, ls = total_of(linear, linear), total_of(linear, squares)
-    read, photon = cs * ll - ls * cl, ls * cc - cs * cl
-    floor = max(read, 0) / max(photon, read / typical / 100, 1e-300)
-    # Errors in the fitted intensities alone can suggest a small floor.
-    return 0.0 if floor < 0.1 * typical and y.min() >= 0 else floor
+def _fitted_offset(fitted: Array, y: Array, weights: Array, guess: float | None) -> float:
+    """a / b, from the regression (y - fitted)^2 = a + b fitted."""
+    # A few bright peaks must not set the scale.
+    typical = min(fitted.mean(), tuning.MEAN_OVER_MEDIAN * np.median(fitted)) or 1e-30
+    # Squared residuals scatter in proportion to their variance, so each row is divided by it.
+    variances = fitted + (typical if guess is None else guess) + tuning.LEAST_VARIANCE * typical
+    ones = weights / variances
+    linear, squares = ones * fitted, ones * (y - fitted) ** 2
+    # Cramer's rule, without the determinant that a and b share.
+    cross, on_ones, on_linear = dot(ones, linear), dot(ones, squares), dot(linear, squares)
+    a = on_ones * dot(linear, linear) - on_linear * cross
+    b = on_linear * dot(ones, ones) - on_ones * cross
+    offset = max(a, 0) / max(b, a / (tuning.MOST_OFFSET * typical), 1e-300)
+    # Errors in the fitted intensities alone can suggest a small offset.
+    return 0.0 if offset < tuning.LEAST_OFFSET * typical and y.min() >= 0 else offset

@@ -1,53 +1,56 @@
-"""Spectral starts."""
+"""Starts, each shaped (rank, n) and about as bright as the data."""
+
+from __future__ import annotations
 
 import math
 
 import numpy as np
 
+from ... import _tuning as tuning
 from ..._base.typing import Array
+from ...linalg.eigen import EigenSolver
+from ...operators.costs import hermitian_map
 from ...preprocess import MondelliMontanari
-from ...spectral.eigen import EigenSolver, Product
-from .columns import Columns
-from .problem import Problem
-
-# A start needs its residual only this small against the width of the spectrum.
-_START_ACCURACY = 0.08
+from ..likelihoods import PhaseLikelihood
+from .plan import PhasePlan
 
 
-def spectral_start(problem: Problem, columns: Columns, seed: int, rank: int | None = None) -> Array:
-    """The top eigenvectors for Mondelli and Montanari's T, with the columns whitened."""
-    rank = min(rank or problem.rank, columns.n)
-    levels = problem.weights * problem.y * (problem.equations / problem.energy)
-    T = MondelliMontanari(max(2 * problem.oversampling, 1.2), "complex")
-    weights = T(levels)
-    weights *= problem.weights
-    whitening = columns.whitening or columns.scaling
-    apply = whitening.around(problem.product(problem.rough, weights))
-    if not columns.seen.all():
-        # Entries that nothing measures must not outrank a negative top eigenvalue.
-        measured, unseen = apply, ~columns.seen
+def spectral_start(plan: PhasePlan, data: PhaseLikelihood, rank: int, seed: int) -> Array:
+    """The top eigenvectors of D for the whitened B, under Mondelli and Montanari's T.
 
-        def apply(block: Array) -> Array:
-            return measured(block) - unseen * block
+    T(y) = (y - 1) / (y + sqrt(2 m / unknowns) - 1), for intensities of mean 1.
+    """
+    # For either field, the root holds twice the measurements for each real unknown.
+    T = MondelliMontanari(max(plan.oversampling(rank), tuning.LEAST_START_RATIO), "real")
+    weights = T(plan.weights * data.y * (plan.live_rows / data.energy))
+    weights *= plan.weights
+    whitening = plan.whitening or plan.scaling
+    D = whitening.around(lambda X: plan.fast.product(weights, X))
+    # Directions that nothing measures must not outrank a negative top eigenvalue.
+    unused = whitening.unused
+    apply = (lambda V: D(V) - unused * V) if unused.any() else D
 
-    eigen = EigenSolver(columns.n, problem.dtype, rank, seed=seed)
-    found = eigen.run(Product.on(problem.rough, apply, block=1), 60, rounding=_START_ACCURACY)
-    x = whitening.outward(found.vectors[:rank])
-    # Whitened vectors of unit length each carry one unit of intensity.
-    return x * math.sqrt(problem.energy / rank)
+    solver = EigenSolver(plan.n, plan.dtype, rank, seed=seed)
+    found = solver.run(
+        hermitian_map(plan.fast, apply, block=1),
+        tuning.START_PASSES,
+        rounding=tuning.START_ACCURACY,
+    )
+    # Whitened vectors of unit length each carry one unit of energy.
+    return whitening.apply(found.vectors[:rank]) * math.sqrt(data.energy / rank)
 
 
 def random_start(
-    problem: Problem, columns: Columns, rng: "np.random.Generator", rank: int
+    plan: PhasePlan, data: PhaseLikelihood, rank: int, rng: np.random.Generator
 ) -> Array:
-    parts = 1 if problem.real else 2
-    x = rng.standard_normal((rank, parts * columns.n)).view(problem.dtype)
-    x *= math.sqrt(problem.energy / x.size / parts)
-    return (columns.whitening or columns.scaling).outward(x)
+    reals = rng.standard_normal((rank, plan.n * (2 if plan.dtype.kind == "c" else 1)))
+    reals *= math.sqrt(data.energy / reals.size)
+    return (plan.whitening or plan.scaling).apply(reals.view(plan.dtype))
 
 
-def lecture_start(problem: Problem) -> Array:
-    """The top eigenvector for T(y) = y, at length sqrt(mean y)."""
-    apply = problem.product(problem.rough, problem.y)
-    eigen = EigenSolver(problem.design.shape[1], problem.dtype, tol=1e-4)
-    return problem.at_right_length(eigen.run(Product.on(problem.rough, apply)).vectors[:1])
+def plain_spectral_start(plan: PhasePlan, data: PhaseLikelihood) -> Array:
+    """The top eigenvector for T(y) = y. Under a standard Gaussian A, its length is sqrt(mean y)."""
+    D = hermitian_map(plan.fast, lambda X: plan.fast.product(data.y, X))
+    x = EigenSolver(plan.n, plan.dtype, tol=tuning.SINGLE_EIGEN_TOL).run(D).vectors[:1]
+    energy = np.sum(plan.column_squares * np.abs(x) ** 2)
+    return x * math.sqrt(data.energy / energy) if energy else x

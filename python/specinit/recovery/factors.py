@@ -1,25 +1,13 @@
-"""Algebra on tall factors. Products run in the kernel, so that BLAS's threads stay asleep."""
-
-from collections.abc import Callable
-from functools import partial
+"""Algebra on the tall factors of a low-rank matrix U V^T."""
 
 import numpy as np
 
-from ..._base.typing import Array
-from ...operators import Design
-from ...operators.blocks import ArrayDesign
-from ...spectral.eigen import EigenSolver, Product
-
-
-def times(tall: Array, small: Array) -> Array:
-    if tall.size == 0 or small.size == 0:
-        return np.zeros((len(tall), small.shape[1]))
-    return ArrayDesign(tall).forward(np.ascontiguousarray(small.T))
-
-
-def gram(tall: Array) -> Array:
-    total = ArrayDesign(tall).weighted_sum(np.ones(len(tall))).values
-    return np.where(np.tri(len(total), dtype=bool), total, total.T)
+from .. import _tuning as tuning
+from .._base.typing import Array
+from ..linalg.eigen import EigenSolver
+from ..linalg.products import cross_product, times
+from ..operators import Operator
+from ..operators.costs import hermitian_map
 
 
 def balancing(left: Array, right: Array) -> tuple[Array, Array, Array]:
@@ -29,7 +17,7 @@ def balancing(left: Array, right: Array) -> tuple[Array, Array, Array]:
     """
 
     def root(factor: Array) -> Array:
-        square = gram(factor)
+        square = cross_product(factor)
         # Vanished or parallel columns keep a trace of length, so that the transforms exist.
         np.fill_diagonal(square, square.diagonal() * (1 + 1e-13) + 1e-22 * square.max() + 1e-100)
         return np.linalg.cholesky(square)
@@ -60,21 +48,27 @@ def positive_part(left: Array, right: Array, rank: int) -> Array:
 
 def degrees_of_freedom(shape: tuple[int, int], rank: int, symmetric: bool) -> int:
     rank = min(rank, *shape)
-    return shape[0] * rank - rank * (rank - 1) // 2 if symmetric else rank * (sum(shape) - rank)
+    if symmetric:
+        return shape[0] * rank - rank * (rank - 1) // 2
+    return rank * (sum(shape) - rank)
 
 
 def spectral_factors(
-    matrix: Design, rank: int, symmetric: bool, passes: int, seed: int = 0
+    matrix: Operator, rank: int, symmetric: bool, passes: int, seed: int = 0
 ) -> tuple[Array, Array]:
     """Balanced factors of the best approximation of this rank, semidefinite if symmetric."""
-    apply: Callable[[Array], Array] = partial(matrix.product, np.ones(matrix.shape[0]))
-    if symmetric:
-        apply = lambda block: np.ascontiguousarray(matrix.forward(block).T)  # noqa: E731
-    eigen = EigenSolver(matrix.shape[1], matrix.double, rank, tol=1e-3, seed=seed)
-    found = eigen.run(Product.on(matrix, apply, block=rank), passes)
+    ones = np.ones(matrix.shape[0])
+
+    def apply(block: Array) -> Array:
+        if symmetric:
+            return np.ascontiguousarray(matrix.forward(block).T)
+        return matrix.product(ones, block)  # M^T M, whose eigenvalues are squared singular values
+
+    solver = EigenSolver(matrix.shape[1], matrix.dtype, rank, tol=tuning.FACTOR_TOL, seed=seed)
+    found = solver.run(hermitian_map(matrix, apply, block=rank), passes)
     values, vectors = found.values[:rank], found.vectors[:rank]
     # A component that starts at zero would stay there.
-    values = np.maximum(values, 1e-6 * found.norm or 1e-100)
+    values = np.maximum(values, tuning.FAINTEST_START * found.norm or 1e-100)
     if symmetric:
         factor = np.ascontiguousarray(vectors.T * np.sqrt(values))
         return factor, factor

@@ -4,37 +4,41 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ... import _tuning as tuning
 from ..._base.alerts import name_some
 from ..._base.arrays import count_nonzero
 from ..._base.typing import Array
-from ...spectral.eigen import EigenSolver, Product
-from .factors import degrees_of_freedom
+from ...linalg.eigen import EigenSolver
+from ...operators.costs import hermitian_map
+from ..factors import degrees_of_freedom
 from .observed import Observed
 
 
 def ambiguity(data: Observed, rank: int) -> str | None:
     """Each test that fails at this rank, in words."""
-    faults = [*_thin_lines(data, rank), *_too_few(data, rank), *_unlinked_blocks(data)]
+    faults = [*_thin_rows_and_columns(data, rank), *_too_few(data, rank), *_unlinked_blocks(data)]
     if not faults and rank > 1:
         faults += _weak_link(data, rank)
     return "; ".join(faults) + ". Predictions there are guesses." if faults else None
 
 
-def _thin_lines(data: Observed, rank: int) -> Iterator[str]:
-    sides = [("row", data.by_row, data.live_rows), ("column", data.by_column, data.live_columns)]
-    for (kind, side, live), size in zip(sides[: 2 - data.symmetric], data.full_shape, strict=False):
+def _thin_rows_and_columns(data: Observed, rank: int) -> Iterator[str]:
+    axes = [("row", data.by_row, data.live_rows, data.full_shape[0])]
+    if not data.symmetric:
+        axes.append(("column", data.by_column, data.live_columns, data.full_shape[1]))
+    for kind, csr, live, size in axes:
         if len(live) < size:
             yield f"there are no entries in {name_some(kind, np.delete(np.arange(size), live))}"
-        if len(thin := live[side.counts < rank]):
+        if len(thin := live[csr.counts < rank]):
             yield f"there are too few entries for rank {rank} in {name_some(kind, thin)}"
 
 
 def _too_few(data: Observed, rank: int) -> Iterator[str]:
     count = data.count
     if data.symmetric:
-        count = (count + count_nonzero(data.by_row.owners == data.by_row.partners)) // 2
+        count = (count + count_nonzero(data.by_row.rows == data.by_row.indices)) // 2
     freedom = degrees_of_freedom(data.shape, rank, data.symmetric)
-    if count <= freedom and data.count < data.shape[0] * data.shape[1]:
+    if count <= freedom and data.count < data.cells:
         yield f"{count} entries are too few for the {freedom} unknowns of rank {rank}"
 
 
@@ -53,8 +57,8 @@ def _weak_link(data: Observed, rank: int) -> Iterator[str]:
     places = _places_along_narrowest_cut(data)
     if places is None:
         return
-    (n1, n2), side = data.shape, data.by_row
-    ends = places[side.owners], places[n1 + side.partners]
+    (n1, n2), csr = data.shape, data.by_row
+    ends = places[csr.rows], places[n1 + csr.indices]
     opened, closed = (
         np.bincount(end(*ends), minlength=n1 + n2) for end in (np.minimum, np.maximum)
     )
@@ -65,7 +69,7 @@ def _weak_link(data: Observed, rank: int) -> Iterator[str]:
     links[np.min([rows, columns, n1 - rows, n2 - columns], axis=0) < rank] = data.count
     cut = int(links.argmin())
     # A symmetric problem lists each link twice, and its G is a rotation.
-    if links[cut] < rank * (rank - data.symmetric):
+    if links[cut] < (rank * (rank - 1) if data.symmetric else rank * rank):
         inside = places <= cut if 2 * cut < len(places) else places > cut
         yield (
             f"too few entries for rank {rank} link the block of "
@@ -75,20 +79,20 @@ def _weak_link(data: Observed, rank: int) -> Iterator[str]:
 
 def _places_along_narrowest_cut(data: Observed) -> Array | None:
     """The rank of each row, and then each column, in Fiedler's order. None if no cut is narrow."""
-    side, roots = data.by_row, np.sqrt(data.by_column.counts)
-    pattern, level = data.design(np.ones(data.count)), roots / np.sqrt(data.count)
-    per_entry = 1 / side.counts
+    csr, roots = data.by_row, np.sqrt(data.by_column.counts)
+    pattern, level = data.operator(np.ones(data.count)), roots / np.sqrt(data.count)
+    per_entry = 1 / csr.counts
 
     def walk(block: Array) -> Array:
         """Two steps of a random walk on the pattern, without its stationary part."""
         image = pattern.product(per_entry, block / roots) / roots
         return image - np.einsum("bj,j->b", block, level)[:, None] * level
 
-    eigen, operator = EigenSolver(len(roots), np.dtype(float)), Product.on(pattern, walk, block=1)
-    found = eigen.run(operator, 8)
-    if found.values[0] < 0.8:
+    solver, steps = EigenSolver(len(roots), np.dtype(float)), hermitian_map(pattern, walk, block=1)
+    found = solver.run(steps, tuning.QUICK_WALK_PASSES)
+    if found.values[0] < tuning.SLOW_MIXING:
         return None
-    columns = eigen.run(operator, 200, found.vectors[:1]).vectors[:1] / roots
+    columns = solver.run(steps, tuning.FIEDLER_PASSES, found.vectors[:1]).vectors[:1] / roots
     order = np.argsort(np.r_[pattern.forward(columns)[:, 0] * per_entry, columns[0]])
     return np.argsort(order)
 

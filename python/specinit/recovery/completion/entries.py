@@ -83,7 +83,7 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
     require_memory(
         200 * sum(found),
         f"Factoring a matrix of shape {found}",
-        "Number its lines from 0 without gaps.",
+        "Number its rows and columns from 0 without gaps.",
     )
     return Triplets(rows, columns, values, (found[0], found[1]), given.dtype.char in "ef")
 

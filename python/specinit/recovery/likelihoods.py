@@ -1,0 +1,148 @@
+"""The measurements y, as what they say about each row's projection u = a^H x.
+
+A likelihood knows nothing of A. It is written in NumPy, and may offer the same in the kernel.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _native
+from .._base.caching import cached_property
+from .._base.typing import Array
+from ..linalg.products import dot, row_squares
+from ..operators.rows import RowFunction, RowSums
+
+if TYPE_CHECKING:
+    from .._native._core import RowMap
+
+
+class Likelihood(ABC):
+    """Row i counts with the weight w_i."""
+
+    def __init__(self, y: Array, weights: Array) -> None:
+        self.y, self.weights = y, weights
+
+    @cached_property
+    def row_scales(self) -> Array:
+        return np.sqrt(self.weights)
+
+    @abstractmethod
+    def loss_and_gradient(self, U: Array) -> tuple[RowSums, Array]:
+        """The loss and the misfit at the (m, b) projections U, and the loss's gradient in U."""
+
+    @abstractmethod
+    def posterior(self, mean: Array, variance: float) -> tuple[Array, Array]:
+        """The mean and variance of each z_i = sqrt(w_i) u_i given y_i, under a normal prior."""
+
+    def loss_at(self, origin: Array | None = None) -> RowFunction:
+        """`loss_and_gradient` as a function of U - origin."""
+
+        def definition(U: Array) -> tuple[RowSums, Array]:
+            return self.loss_and_gradient(U if origin is None else origin + U)
+
+        return RowFunction(definition, self.compiled_loss(origin))
+
+    def compiled_loss(self, origin: Array | None) -> RowMap | None:
+        return None
+
+    def compiled_output_step(
+        self, mix: Array, variance: float, prior: Array, posterior: Array
+    ) -> RowMap | None:
+        """The same as `vamp.output_step`."""
+        return None
+
+
+class PhaseLikelihood(Likelihood):
+    """Intensities y_i of s_i = |u_i|^2, summed over the b projections. The misfit is |s - y|^2."""
+
+    @cached_property
+    def amplitudes(self) -> Array:
+        """|z_i|, as measured."""
+        return self.row_scales * np.sqrt(np.maximum(self.y, 0))
+
+    @cached_property
+    def energy(self) -> float:
+        """|z|^2, as measured."""
+        return dot(self.weights, np.maximum(self.y, 0))
+
+    @cached_property
+    def norm(self) -> float:
+        return math.sqrt(dot(self.y, self.y))
+
+    def posterior(self, mean: Array, variance: float) -> tuple[Array, Array]:
+        """Without noise, only the sign or phase of z is unknown. A phase has a von Mises law."""
+        from scipy.special import i0e, i1e
+
+        amplitudes, size = self.amplitudes, np.abs(mean)
+        k = amplitudes * size / variance
+        cosine = i1e(2 * k) / i0e(2 * k) if mean.dtype.kind == "c" else np.tanh(k)
+        direction = np.divide(mean, size, where=size > 0, out=np.zeros_like(mean))
+        return amplitudes * cosine * direction, amplitudes**2 * (1 - cosine**2)
+
+    def residual(self, sums: RowSums) -> float:
+        """|s - y| / |y|"""
+        return math.sqrt(sums.misfit) / (self.norm or 1)
+
+    def error(self, sums: RowSums) -> float:
+        """What must fall to the tolerance."""
+        return self.residual(sums)
+
+
+class IntensityLikelihood(PhaseLikelihood):
+    """Gaussian noise on the intensities: the loss is sum (w / 4) (s - y)^2."""
+
+    def loss_and_gradient(self, U: Array) -> tuple[RowSums, Array]:
+        misses = row_squares(U) - self.y
+        slopes = self.weights * misses
+        return RowSums(dot(slopes, misses) / 4, dot(misses, misses)), slopes[:, None] * U
+
+    def compiled_loss(self, origin: Array | None) -> RowMap:
+        return _native.core.RowMap.loss(False, 0, 0, self.y, self.weights, origin)
+
+
+class AmplitudeLikelihood(PhaseLikelihood):
+    """Gaussian noise on the roots: the loss is sum (w / 2) (sqrt(s + f) - sqrt(y + f))^2.
+
+    Here f = smoothing * y + offset. Smoothing removes the kink at u = 0, and the false minima that
+    it makes (Gao et al., "Perturbed Amplitude Flow for Phase Retrieval"). The offset stands for
+    read noise, as in Anscombe's transform.
+    """
+
+    def __init__(
+        self, y: Array, weights: Array, smoothing: float = 0.0, offset: float = 0.0
+    ) -> None:
+        super().__init__(y, weights)
+        self.smoothing, self.offset = smoothing, offset
+
+    def loss_and_gradient(self, U: Array) -> tuple[RowSums, Array]:
+        s, y = row_squares(U), self.y
+        f = self.smoothing * np.maximum(y, 0) + self.offset
+        roots = np.sqrt(s + f + 1e-290)  # never zero
+        misses = roots - np.sqrt(np.maximum(y + f, 0))
+        slopes = self.weights * misses
+        return RowSums(dot(slopes, misses) / 2, dot(s - y, s - y)), (slopes / roots)[:, None] * U
+
+    def error(self, sums: RowSums) -> float:
+        """Bright measurements dominate the residual of intensities, so amplitudes count too."""
+        # Near a solution, smoothing only scales the loss.
+        of_amplitudes = math.sqrt(2 * sums.value * (1 + self.smoothing) / (self.energy or 1))
+        return max(self.residual(sums), of_amplitudes)
+
+    def compiled_loss(self, origin: Array | None) -> RowMap:
+        return _native.core.RowMap.loss(
+            True, self.smoothing, self.offset, self.y, self.weights, origin
+        )
+
+    def compiled_output_step(
+        self, mix: Array, variance: float, prior: Array, posterior: Array
+    ) -> RowMap | None:
+        if self.smoothing or self.offset:
+            return None
+        return _native.core.RowMap.channel(
+            mix.tolist(), variance, self.amplitudes, self.row_scales, prior, posterior
+        )

@@ -1,0 +1,142 @@
+"""All that phase retrieval needs to know of A, found once for any number of y.
+
+Solvers work as if on the equilibrated matrix B = diag(sqrt(weights)) A diag(scales), whose rows
+have equal norms and whose columns have unit norm.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ... import _tuning as tuning
+from ..._base.arrays import count_nonzero
+from ..._base.caching import cached_property
+from ..._base.precision import is_single
+from ..._base.typing import Array
+from ...linalg.eigen import Eigenpairs, EigenSolver
+from ...linalg.gram import DiagonalGram, Gram
+from ...linalg.whitening import Whitening
+from ...operators import Operator
+from ...operators.costs import hermitian_map, quicker_copy
+from ...operators.rows import equilibration
+from ..arguments import check_row_squares
+from ..factors import degrees_of_freedom
+from .structure import count_distinct_rows, isolated_columns
+
+
+class PhasePlan:
+    """Row i gets the weight 1 / (|a_i|^2 + row_offset). An infinite offset leaves rows as they are.
+
+    The norm |a_i| is taken with `column_weights`, which by default are found too. The constructor
+    reads A a few times. Everything else is computed when it is first needed.
+    """
+
+    def __init__(
+        self, operator: Operator, row_offset: float = 0.0, column_weights: Array | None = None
+    ) -> None:
+        self.operator, self.n, self.dtype = operator, operator.shape[1], operator.signal_dtype
+        self._column_weights = np.ones(self.n) if column_weights is None else column_weights
+        self._measure(row_offset)
+        check_row_squares(self.row_squares)
+        if column_weights is None and row_offset < math.inf:
+            self._discount_long_columns(row_offset)
+        self.weights = equilibration(self.row_squares, row_offset)
+        self.live_rows = count_nonzero(self.weights != 0)
+        self.seen = self.column_squares > 0  # the entries of the signal that any row measures
+        self.scaling = Whitening.of_diagonal(self.column_squares)
+        self.scales = self.scaling.scales
+
+    def with_row_offset(self, row_offset: float) -> PhasePlan:
+        return PhasePlan(self.operator, row_offset, self._column_weights)
+
+    def unknowns(self, rank: int) -> int:
+        """The real degrees of freedom of X X^H."""
+        n = self.scaling.rank
+        # A Hermitian matrix has as many as a real square one.
+        return degrees_of_freedom((n, n), rank, symmetric=self.dtype.kind != "c")
+
+    def oversampling(self, rank: int) -> float:
+        return self.live_rows / self.unknowns(rank)
+
+    @cached_property
+    def fast(self) -> Operator:
+        """The operator for most products: a low-precision copy, unless it loses short columns."""
+        copy, squares = quicker_copy(self.operator), self.column_squares[self.seen]
+        shortest = math.sqrt(squares.min() / squares.max())
+        if copy is None or shortest < tuning.COLUMN_OVER_COPY_ERROR * copy.copy_error:
+            return self.operator
+        return copy
+
+    @cached_property
+    def gram(self) -> Gram:
+        """B^H B"""
+        if self.n <= tuning.MOST_FACTORED:
+            return self.operator.gram(self.weights, self.scales)
+        return self.fast.gram(self.weights, self.scales, factored=False)
+
+    @property
+    def gram_rounding(self) -> float:
+        """Eigenvalues of B^H B this far below the greatest count as zero."""
+        single = is_single(self.operator.dtype)
+        return tuning.SINGLE_GRAM_ROUNDING if single else tuning.DOUBLE_GRAM_ROUNDING
+
+    @cached_property
+    def gram_extremes(self) -> tuple[float, float]:
+        """Roughly the least and the greatest eigenvalue of B^H B, leaving out columns of zeros."""
+        if self.n > tuning.SMALL_GRAM and not isinstance(self.gram, DiagonalGram):
+            found = self._negated_gram(self.fast, tuning.QUICK_GRAM_PASSES)
+            if found.converged and -found.values[0] > tuning.CLEARLY_REGULAR * found.norm:
+                return -found.values[0], found.norm
+        if (values := self.gram.eigenvalues()) is not None:
+            return values[count_nonzero(~self.seen)], values[-1]
+        found = self._negated_gram(self.operator, tuning.MOST_GRAM_PASSES)
+        return -found.values[0], found.norm
+
+    @cached_property
+    def whitening(self) -> Whitening | None:
+        """For A^H diag(weights) A, if its columns are far more correlated than random ones."""
+        root = math.sqrt(self.live_rows / self.n)
+        if root <= 1 or self.n > tuning.MOST_FACTORED:
+            return None
+        by_chance = ((root + 1) / (root - 1)) ** 2  # Marchenko and Pastur's condition number
+        least, greatest = self.gram_extremes
+        if greatest < tuning.CORRELATED * by_chance * least:
+            return None
+        whitening = self.gram.whiten()
+        return whitening and whitening.scaled(self.scales)
+
+    @cached_property
+    def distinct_rows(self) -> int:
+        return count_distinct_rows(self.fast, self.weights, self.scales)
+
+    @cached_property
+    def isolated_columns(self) -> int:
+        """The size of a set of columns that shares no row with the rest, or 0."""
+        return isolated_columns(self.operator, self.weights, self.scales)
+
+    def _negated_gram(self, operator: Operator, passes: int) -> Eigenpairs:
+        """The top of -B^H B, with -1 in the place of columns of zeros."""
+        unseen = ~self.seen
+        apply = self.scaling.around(lambda X: operator.product(self.weights, X))
+        negated = hermitian_map(operator, lambda X: -apply(X) - unseen * X, block=1)
+        # A random start has about 1 / sqrt(n) of any null vector, which would keep the residual
+        # above this tolerance until Lanczos had found it.
+        tol = min(tuning.LOOSEST_GRAM_TOL, tuning.NULL_VECTOR_TOL / math.sqrt(self.n))
+        solver = EigenSolver(self.n, self.dtype)
+        return solver.run(negated, passes, tol=tol, rounding=self.gram_rounding)
+
+    def _measure(self, row_offset: float) -> None:
+        """The squared norms of the rows, and of the columns once the rows are equilibrated."""
+        norms = self.operator.squared_norms(self._column_weights, row_offset)
+        self.row_squares, self.column_squares = norms
+
+    def _discount_long_columns(self, row_offset: float) -> None:
+        """While a few columns decide the rows' norms, scale both in turn (Sinkhorn and Knopp)."""
+        for _ in range(tuning.EQUILIBRATION_ROUNDS):
+            shares = (self.column_squares * self._column_weights)[self.column_squares > 0]
+            if shares.max() < tuning.LONG_COLUMN * shares.mean():
+                break
+            self._column_weights = equilibration(self.column_squares)
+            self._measure(row_offset)

@@ -1,0 +1,103 @@
+"""Vector approximate message passing, under a Gaussian prior on the signal.
+
+The source is Schniter, Rangan and Fletcher, "Vector Approximate Message Passing for the Generalized
+Linear Model" (arXiv:1612.01186). With B = diag(sqrt(w)) A diag(scales) and x = scales * v, two
+factors take turns to estimate z = B v. Each passes on only what it added to the other's message.
+
+    output:  from z ~ N(p, tau),   z_hat = E[z | y], with the mean variance tau_hat
+    linear:  from z ~ N(r, sigma), v = (B^H B + ridge)^-1 B^H r, with ridge = sigma / var(v),
+             and B v has the variance sigma trace(B^H B (B^H B + ridge)^-1) / m
+
+Every message's mean is a combination of B v, z_hat and p. It is held as those three coefficients,
+so that one read of A serves a whole iteration.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _tuning as tuning
+from .._base.arrays import count_nonzero
+from .._base.typing import Array
+from ..linalg.gram import Gram
+from ..operators import Operator
+from ..operators.rows import RowFunction, RowSums
+from .likelihoods import Likelihood
+
+_BV, _Z_HAT, _P = np.eye(3)
+
+
+class Gaussian(NamedTuple):
+    mean: Array
+    variance: float
+
+
+def extrinsic(prior: Gaussian, mean: Array, variance: float) -> Gaussian:
+    """What a posterior adds to its prior: precisions subtract, and so do means times precisions."""
+    least, most = tuning.VAMP_VARIANCE_RATIOS
+    ratio = min(max(variance / prior.variance, least), most)
+    return Gaussian((mean - ratio * prior.mean) / (1 - ratio), prior.variance * ratio / (1 - ratio))
+
+
+def vamp(
+    operator: Operator,
+    scales: Array,
+    gram: Gram,
+    likelihood: Likelihood,
+    x: Array,
+    overlap: float,
+    energy: float,
+) -> Iterator[tuple[Array, float]]:
+    """Each iterate x, with twice its loss, for as long as the caller goes on.
+
+    `gram` is B^H B, which has a unit diagonal, and `energy` is |z|^2. The start is taken to have
+    the squared cosine `overlap` with the signal.
+    """
+    m, signal_variance = count_nonzero(likelihood.weights), energy / count_nonzero(scales)
+    # A real signal meets only half of the noise in complex projections.
+    share = 1.0 if operator.signal_dtype == operator.projection_dtype else 0.5
+    p, z_hat = np.zeros((2, operator.shape[0]), operator.projection_dtype)
+    message = Gaussian(math.sqrt(overlap) * _BV, (1 - overlap) * energy / m)
+    # B^H applied to B v, z_hat and p.
+    adjoints = [scales * operator.product(likelihood.weights, x), np.zeros(1), np.zeros(1)]
+    solution = None
+    while True:
+        sums, back = operator.map_rows(output_step(likelihood, message, p, z_hat), x)
+        adjoints[1:] = scales * back, _combined(message.mean, adjoints)
+        yield x, sums.misfit
+
+        prior = Gaussian(_P, message.variance)
+        r, sigma = to_linear = extrinsic(prior, _Z_HAT, sums.value / m)
+        right_side, ridge = _combined(r, adjoints), share * sigma / signal_variance
+        solution = gram.solve(right_side, ridge, solution)
+        x, adjoints[0] = scales * solution.x, right_side - ridge * solution.x
+        new, damping = extrinsic(to_linear, _BV, sigma * share * solution.trace / m), tuning.DAMPING
+        variance = damping * new.variance + (1 - damping) * prior.variance
+        message = Gaussian(
+            damping * new.mean + (1 - damping) * prior.mean,
+            max(variance, tuning.VAMP_LEAST_VARIANCE * energy / m),
+        )
+
+
+def output_step(likelihood: Likelihood, message: Gaussian, p: Array, z_hat: Array) -> RowFunction:
+    """From A x, updates p and then z_hat in place, and leaves sqrt(w) z_hat for A^H.
+
+    Its sums are the posterior variance, and twice the loss at x.
+    """
+
+    def definition(U: Array) -> tuple[RowSums, Array]:
+        p[:] = _combined(message.mean, [likelihood.row_scales * U[:, 0], z_hat, p])
+        z_hat[:], variances = likelihood.posterior(p, message.variance)
+        sums = RowSums(variances.sum(), 2 * likelihood.loss_and_gradient(U)[0].value)
+        return sums, (likelihood.row_scales * z_hat)[:, None]
+
+    return RowFunction(definition, likelihood.compiled_output_step(*message, p, z_hat))
+
+
+def _combined(coefficients: Array, terms: list[Array]) -> Array:
+    a, b, c = coefficients.tolist()
+    return a * terms[0] + b * terms[1] + c * terms[2]
