@@ -129,11 +129,12 @@ class Accumulator:
         y = as_measurements(y, operator.measurement_shape if operator else A.shape[:1], A)
         if len(y) == 0:
             return self
-        weights = weights_for(y, self.T)
+        # A built-in T cannot fail and is about as large as y at most, so it can wait with the rows.
+        weights = None if is_built_in(self.T) else weights_for(y, self.T)
         if self._unchecked is not None:
             self._check_T(self._unchecked, y)
 
-        if rows is None or max_abs(weights) > _MOST_WAITING_WEIGHT:
+        if rows is None or max_abs(y if weights is None else weights) > _MOST_WAITING_WEIGHT:
             return self._add(self._summed(A, y, weights, operator))
         with self._lock:
             widens = rows.dtype != self._waiting_rows.dtype and not is_single(rows.dtype)
@@ -142,8 +143,9 @@ class Accumulator:
             if widens:
                 self._waiting_rows = np.empty_like(self._waiting_rows, rows.dtype)
             places = slice(self._waiting, self._waiting + len(y))
-            self._waiting_rows[places] = rows
-            self._waiting_y[places], self._waiting_weights[places] = y, weights
+            self._waiting_rows[places], self._waiting_y[places] = rows, y
+            if weights is not None:
+                self._waiting_weights[places] = weights
             self._waiting = places.stop
         return self
 
@@ -296,17 +298,20 @@ class Accumulator:
         rows = as_rows(A, self.dtype)
         return rows if rows is not None and max_abs(rows) < _MOST_WAITING_ENTRY else None
 
-    def _summed(self, A: Any, y: Array, weights: Array, operator: Operator | None = None) -> Totals:
-        return self._summer.totals_of(
-            A, operator or as_operator(A, self.dtype), y, weights, self._totals
-        )
+    def _summed(
+        self, A: Any, y: Array, weights: Array | None, operator: Operator | None = None
+    ) -> Totals:
+        weights = weights_for(y, self.T) if weights is None else weights
+        operator = operator or as_operator(A, self.dtype)
+        return self._summer.totals_of(A, operator, y, weights, self._totals)
 
     def _flush(self) -> None:
         if self._waiting:
             waiting = self._waiting_rows, self._waiting_y, self._waiting_weights
             rows, y, weights = (array[: self._waiting] for array in waiting)
+            batch = self._summed(rows, y, None if is_built_in(self.T) else weights)
             # One statement, which an interrupt cannot split.
-            self._totals, self._waiting = self._summed(rows, y, weights).absorbing(self._totals), 0
+            self._totals, self._waiting = batch.absorbing(self._totals), 0
 
     def _flushed(self) -> Totals:
         with self._lock:
