@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "base/tuning.hpp"
+
 namespace specinit {
 
 using Index = std::ptrdiff_t;
@@ -27,12 +29,9 @@ constexpr Index padded(Index length) {
 // Throws if the user asked to stop. Kernels call it between parallel regions.
 inline void (*check_interrupt)() = [] {};
 
-// Work is counted in rough nanoseconds of one core.
-constexpr double work_per_thread = 25e3;  // less than this does not repay waking a thread
-constexpr double work_per_check = 20e6;   // between two calls of check_interrupt
-
+// Work is counted in nanoseconds of one core, as in tuning.hpp.
 inline int threads_for(double work) {
-  return int(std::clamp(work / work_per_thread, 1.0, double(omp_get_max_threads())));
+  return int(std::clamp(work / tuning::work_per_thread, 1.0, double(omp_get_max_threads())));
 }
 
 // Calls body(worker) for each worker. Results depend on `workers` alone, not on how many threads
@@ -60,7 +59,7 @@ void in_ranges(int workers, Index count, Body&& body) {
 // Calls body(task, worker) for each task, handing the next one to whichever worker is free.
 template <class Body>
 void share_tasks(int workers, Index tasks, double work_per_task, Body&& body) {
-  const Index batch = workers * (1 + Index(work_per_check / std::max(work_per_task, 1.0)));
+  const Index batch = workers * (1 + Index(tuning::work_per_check / std::max(work_per_task, 1.0)));
   for (Index first = 0; first < tasks; first += batch) {
     if (first > 0) check_interrupt();
     const Index last = std::min(tasks, first + batch);

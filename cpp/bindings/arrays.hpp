@@ -78,6 +78,7 @@ struct HeldDesign {
 };
 
 void bind_random(py::module_& module);
+void bind_elementwise(py::module_& module);
 void bind_designs(py::module_& module);
 void bind_eigen(py::module_& module);
 void bind_descent(py::module_& module);

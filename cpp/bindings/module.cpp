@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include "bindings/arrays.hpp"
-#include "simd/max_abs.hpp"
 
 namespace specinit::bindings {
 namespace {
@@ -49,13 +48,6 @@ std::vector<int> processors_in_places() {
   return omp_get_proc_bind() == omp_proc_bind_false ? std::vector<int>() : processors;
 }
 
-double max_abs_of(py::array values) {
-  const Index count = values.size() * parts_of(values.dtype());
-  return with_real(values.dtype(), [&](auto zero) {
-    return max_abs(contents<decltype(zero)>(values, count), count);
-  });
-}
-
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
@@ -72,7 +64,7 @@ PYBIND11_MODULE(_core, module) {
   module.def(
       "stop_on", [](py::handle event) { stop_event = event.is_none() ? py::handle() : event; },
       "event"_a);
-  module.def("max_abs", max_abs_of, "values"_a);
+  bind_elementwise(module);
   bind_random(module);
   bind_designs(module);
   bind_eigen(module);

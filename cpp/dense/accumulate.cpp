@@ -245,7 +245,7 @@ class PackedRows {
 
 template <class Real>
 double work_per_row(Index length) {
-  return slowdown * (4 + length * sizeof(Real) * (0.03 + 0.001 * length));
+  return slowdown * tuning::accumulate_row(length * sizeof(Real), length);
 }
 
 // Small n: workers take different rows.

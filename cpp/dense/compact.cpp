@@ -61,7 +61,7 @@ template <class Real>
 void compact_rows(const Rows<Real>& source, const double* weights, Short* entries, double* scales) {
   const Index rows = source.shape.rows, length = source.shape.length();
   const Index stride = compact_stride(source.shape);
-  const double work_per_row = 10 + 0.06 * length * sizeof(Real);
+  const double work_per_row = tuning::compact_row(length * sizeof(Real));
   const int workers = threads_for(rows * work_per_row), panel = source.panel_rows();
   std::vector<Index> place(rows);
   for (Index i = 0, kept = 0; i < rows; ++i) place[i] = kept, kept += !weights || weights[i] != 0;

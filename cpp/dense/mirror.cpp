@@ -8,7 +8,7 @@ void mirror_triangle(Index n, int parts, const double* total, double scale, Real
   // Squares small enough that both a square and its mirror image stay in cache.
   constexpr Index side = 32;
   const Index bands = ceil_div(n, side);
-  const double work = 0.5 * n * n * parts;
+  const double work = tuning::mirrored_real * n * n * parts;
   with_constant<2>(parts, [&](auto step) {
     share_tasks(threads_for(work), bands, work / bands, [&](Index band, int) {
       const Index top = (bands - 1 - band) * side, bottom = std::min(n, top + side);

@@ -41,7 +41,7 @@ class RowCursor {
 template <class Body>
 void split_rows(int workers, Index rows, const double* weights, double work_per_row, Body&& body) {
   constexpr Index stripes_per_worker = 4;
-  const Index most = workers * std::max<Index>(16, Index(work_per_check / work_per_row));
+  const Index most = workers * std::max<Index>(16, Index(tuning::work_per_check / work_per_row));
   const Index slab = ceil_div(rows, std::max<Index>(1, ceil_div(rows, most)));
   for (Index first = 0; first < rows; first += slab) {
     if (first > 0) check_interrupt();

@@ -22,7 +22,7 @@ template <class Real>
 void square_rows(const Rows<Real>& source, const SquaredNorms& job) {
   const Shape shape = source.shape;
   const Index length = shape.length();
-  const double work_per_row = 10 + 0.3 * length;
+  const double work_per_row = tuning::norms_row(length);
   const int workers = threads_for(shape.rows * work_per_row), panel = source.panel_rows();
   const auto weights = Buffer<double>::zeros(length);
   for (Index j = 0; j < length; ++j) weights[j] = job.column_weights[j / shape.parts];

@@ -106,8 +106,7 @@ RowSums sweep_rows(const Rows<Stored>& source, const Sweep& job) {
   }
 
   const double work_per_row =
-      slowdown *
-      (2 * width + length * sizeof(Real) * (0.004 * width + (source.in_place() ? 0.01 : 0.1)));
+      slowdown * tuning::sweep_row(length * sizeof(Real), width, source.in_place());
   const int workers =
       int(std::clamp<Index>(shape.rows / 16, 1, threads_for(shape.rows * work_per_row)));
   std::vector<Sweeper<Stored>> sweepers;

@@ -91,10 +91,11 @@ void Basis<Real>::swap(int i, int j) {
 
 template <class Real>
 typename Basis<Real>::Split Basis<Real>::split_for(int count, int width) const {
-  const double work = double(length) * sizeof(Real) * count * (0.01 + 0.002 * width);
+  const double work = double(length) * sizeof(Real) * count * tuning::basis_byte(width);
   // The split ignores the number of threads, so that sums do not depend on it.
-  const double most = std::min({work / work_per_thread, double(length / chunk_length<Real>), 64.0});
-  return {most < 2 ? 1 : 1 << std::ilogb(most), work > work_per_check * threads_};
+  const double most =
+      std::min({work / tuning::work_per_thread, double(length / chunk_length<Real>), 64.0});
+  return {most < 2 ? 1 : 1 << std::ilogb(most), work > tuning::work_per_check * threads_};
 }
 
 template <class Real>

@@ -18,9 +18,12 @@ namespace {
 // a pass costs more than orthogonalising against it.
 int capacity_for(const HermitianMap& op, int count, int block) {
   const double length = double(op.dimension) * op.parts;
-  const double affordable = op.work / (0.3 * length * block), fitting = 8e6 / length;
+  const double affordable = op.work / (tuning::orthogonalise_real * length * block);
+  const double fitting = tuning::most_basis_reals / length;
+  // Room for the kept pairs and a few blocks, and for 16 blocks if that fits.
   const Index least = 2 * count + 3 * block + 6;
-  const Index wanted = Index(std::min(std::clamp(affordable, 48.0, 160.0), fitting));
+  const Index wanted =
+      Index(std::min(std::clamp(affordable, tuning::least_basis, tuning::most_basis), fitting));
   const Index capacity = std::max({wanted, least, Index(std::min(16.0 * block, fitting))});
   return int(capacity + block > op.dimension ? op.dimension : capacity);
 }
@@ -31,7 +34,9 @@ class CheckSchedule {
   explicit CheckSchedule(Index first) : next_(first) {}
   bool due(Index pass) const { return pass >= next_; }
 
-  // `excess` is the residual over its allowance, and `cost` that of the check, in passes.
+  // `excess` is the residual over its allowance, and `cost` that of the check, in passes. The wait
+  // is 0.8 of what the last rate of convergence predicts, and between half a check's cost and
+  // about eight. Checks that cost under a twentieth of a pass are always made. All by trial.
   void record(Index pass, double excess, double cost) {
     double wait = 2 + 8 * cost;
     if (excess < last_excess_)
@@ -118,10 +123,10 @@ EigenResult lanczos(const HermitianMap& op, const EigenRequest& request) {
         result.stalled = stalled && !result.accurate;
         if (last || result.converged || result.stalled) return result;
       }
-      const double check_work =
-          size * (300.0 * (count + 1) + 0.15 * size * size * op.parts * op.parts);
-      checks.record(space.passes, predicted.excess,
-                    check_work / (op.work + 0.3 * basis.length * size * block));
+      const double check_work = tuning::rayleigh_ritz(size, op.parts, count + 1);
+      checks.record(
+          space.passes, predicted.excess,
+          check_work / (op.work + tuning::orthogonalise_real * basis.length * size * block));
     }
     space.normalise(size, next, lengths.data());
 

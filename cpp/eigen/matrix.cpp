@@ -26,12 +26,13 @@ HermitianMap matrix_map(const double* matrix, Index size, int parts) {
     design->sweep({block, vectors, &store});
     by_columns(products.data(), size, block, parts, out);
   };
-  return {size, parts, 2000 + 0.08 * size * size * parts * parts, omp_get_max_threads(), apply};
+  return {size, parts, tuning::stored_product(1.0 * size * size * parts * parts),
+          omp_get_max_threads(), apply};
 }
 
 void start_directly_if_small(const double* matrix, const HermitianMap& op, EigenRequest& request) {
   const int size = int(op.dimension);
-  if (size > (op.parts == 1 ? 200 : 140) + 4 * request.count) return;
+  if (size > tuning::most_reduced(op.parts, request.count)) return;
   request.block = std::min(size, request.count + 1);
   const RitzPairs top = top_of_hermitian(matrix, size, size, op.parts, request.block);
   request.start.resize(top.vectors.values.size());

@@ -7,7 +7,12 @@
 namespace specinit {
 namespace {
 
+// These three are by trial. Each only trades passes against the risk of a filter that misleads.
 constexpr int most_degree = 16;
+// A random vector's residual is the spectrum's standard deviation. A semicircle ends two of those
+// below its mean, and the first guess at the bottom lies a little further.
+constexpr double deviations_to_bottom = 2.5;
+constexpr double bottom_slack = 0.05;  // of the width, added whenever that guess is lowered
 
 // V = T_degree((D - centre) / radius) V, given W = D V.
 void apply_filter(Subspace& space, double centre, double radius, int degree) {
@@ -72,11 +77,12 @@ EigenResult block_power(const HermitianMap& op, const EigenRequest& request) {
       if (c < count && residual > 0)
         excess = std::max(excess, residual / space.allowance(ritz.values[c]));
     }
-    const double margin = round == 0 ? 2.5 * spread : residual_of(space, block - 1, lowest);
-    const bool misled = round == 0 || lowest - 0.5 * margin < bottom;
+    const double margin =
+        round == 0 ? deviations_to_bottom * spread : residual_of(space, block - 1, lowest);
+    const bool misled = round == 0 || lowest - margin / 2 < bottom;
     const bool blind = misled && spread > 0 && block < op.dimension;
-    if (misled) bottom = lowest - margin - 0.05 * (ritz.values[0] - lowest);
-    if (misled && round > 0) bottom -= 0.05 * (wanted - bottom);
+    if (misled) bottom = lowest - margin - bottom_slack * (ritz.values[0] - lowest);
+    if (misled && round > 0) bottom -= bottom_slack * (wanted - bottom);
 
     // Converged vectors may be those of the lower end until a sound filter has been applied.
     const bool settled =
@@ -87,14 +93,15 @@ EigenResult block_power(const HermitianMap& op, const EigenRequest& request) {
       if (result.converged || space.out_of_passes()) return result;
     }
 
-    // The cut keeps clear of the wanted values, so that a cluster wider than the block still grows.
+    // The cut keeps clear of the wanted values, so that a cluster wider than the block still grows:
+    // at 1 / (2 degree)^2 of the width, the filter of the highest degree gains cosh(1).
     bottom = std::min(bottom, wanted - 0.5 * space.allowance(wanted));
     const double cut =
         std::min(lowest, wanted - (wanted - bottom) / (4.0 * most_degree * most_degree));
     const double centre = (cut + bottom) / 2, radius = (cut - bottom) / 2;
     const auto growth = [&](double value) { return std::acosh((value - centre) / radius); };
     const double needed = std::ceil(std::log(2 * std::max(excess, 1.0)) / growth(wanted));
-    // The first vector must not drown the others in its rounding error.
+    // The first vector must not drown the others: its rounding error may grow to a tenth of them.
     const double safe = std::log(0.1 / request.rounding) / growth(ritz.values[0]);
     const double left = double(request.max_passes - space.passes);
     const double degree = std::min({misled ? 2.0 : longest, needed, safe, left});

@@ -8,7 +8,7 @@ namespace specinit {
 void draw_bernoulli(Stream stream, Index count, const double* chances, double* out) {
   constexpr int vectors = 4, batch = vectors * lanes<double>;
   const Philox philox(stream);
-  in_ranges(threads_for(2.0 * count), count, [&](int, Index first, Index last) {
+  in_ranges(threads_for(tuning::bernoulli_draw * count), count, [&](int, Index first, Index last) {
     for (; first < last; first += batch) {
       Philox::Words bits[vectors], unused[vectors];
       philox.generate<vectors>(first, bits, unused);

@@ -89,7 +89,7 @@ void draw_normal(Stream stream, std::uint64_t first, Index count, Real scale, Re
 
 template <class Real>
 void fill_normal(Stream stream, std::uint64_t first, Index count, Real scale, Real* out) {
-  constexpr double work_per_sample = 0.1 * slowdown * sizeof(Real);
+  constexpr double work_per_sample = tuning::normal_byte * slowdown * sizeof(Real);
   const int workers = threads_for(count * work_per_sample);
   // Long tasks keep two threads from faulting in the same huge page.
   const Index task_size = batch_samples<Real> *

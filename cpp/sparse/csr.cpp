@@ -14,7 +14,8 @@ namespace {
 constexpr int panel_rows = 32;
 // Above this density the dense accumulation is the faster one.
 template <class Real, int Parts>
-const double dense_enough = std::sqrt(0.002 * slowdown * sizeof(Real) * Parts);
+const double dense_enough =
+    std::sqrt(tuning::dense_enough_per_byte * slowdown * sizeof(Real) * Parts);
 // Few enough to stay in cache.
 constexpr double slab_entries = 1e5;
 
@@ -51,7 +52,7 @@ class CsrDesign : public Design, Rows<Real> {
     const Buffer<double> vectors(job.vectors ? size : 0);
     if (job.vectors) embed_vectors(shape, job.vectors, job.block, 1, layout, vectors.data());
 
-    const double work_per_row = 5 + per_row() * Parts * (1 + 0.2 * width);
+    const double work_per_row = tuning::sparse_sweep_row(per_row() * Parts, width);
     const int workers = workers_for(work_per_row, job.out ? size : 1);
     std::vector<Buffer<double>> sums, panels;
     std::vector<RowSums> shares(workers);
@@ -99,7 +100,7 @@ class CsrDesign : public Design, Rows<Real> {
   }
 
   void squared_norms(const SquaredNorms& job) const override {
-    const double work_per_row = 10 + 2 * per_row() * Parts;
+    const double work_per_row = tuning::sparse_norms_row(per_row() * Parts);
     const int workers = workers_for(work_per_row, shape.columns);
     std::vector<double> sums(workers * shape.columns);
     in_ranges(workers, shape.rows, [&](int worker, Index first, Index last) {
@@ -198,7 +199,7 @@ class CsrDesign : public Design, Rows<Real> {
 
     constexpr Index run = 16;
     const Index tasks = ceil_div(shape.columns, run);
-    const double work = ends.back() * (5 + per_row() * Parts * Parts / 2);
+    const double work = ends.back() * tuning::sparse_accumulate_entry(per_row() * Parts * Parts);
     share_tasks(threads_for(work), tasks, work / tasks, [&](Index task, int) {
       for (Index j = task * run; j < std::min(shape.columns, (task + 1) * run); ++j)
         for (Index k = j ? ends[j - 1] : 0; k < ends[j]; ++k) {

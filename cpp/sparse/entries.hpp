@@ -24,7 +24,8 @@ struct Csr {
   template <class Body>
   void share(int workers, Index unit, double per_row, double per_entry, Body&& body) const {
     const double total = work(per_row, per_entry);
-    const double target = std::min(total / (workers == 1 ? 1 : 8 * workers), work_per_check / 4);
+    const double target =
+        std::min(total / (workers == 1 ? 1 : 8 * workers), tuning::work_per_check / 4);
     std::vector<Index> cuts{0};
     for (Index end = unit; end < count; end += unit)
       if ((end - cuts.back()) * per_row + (indptr[end] - indptr[cuts.back()]) * per_entry >= target)

@@ -120,7 +120,8 @@ void Posterior::solve(const Csr& entries, const Posterior& other, const double* 
   const int rank = solved_rank_ = other.moments_rank_;
   const Index stride = moments_stride(rank), size = triangle(rank);
   const bool prefetch = other.count * stride * sizeof(double) > (512 << 10);
-  const double per_row = 30 + 0.05 * rank * rank * rank + stride, per_entry = 1 + 0.08 * stride;
+  const double per_row = tuning::regression_row(rank, stride),
+               per_entry = tuning::regression_entry(stride);
   const int workers = threads_for(entries.work(per_row, per_entry));
   const Buffer<double> scratch(workers * stride * group);
   entries.share(workers, 8, per_row, per_entry, [&](Index first, Index last, int worker) {
@@ -157,7 +158,8 @@ void Posterior::set_moments(const double* means, const double* spread, int rank)
   const int old = solved_rank_;
   const Index stride = moments_stride(rank), groups = ceil_div(count, group);
   constexpr Index run = 16;
-  const double work = run * (2.0 * stride * group + (spread ? 0.5 * old * rank * (old + rank) : 0));
+  const double work =
+      run * tuning::moments_group(stride * group, spread ? 1.0 * old * rank * (old + rank) : 0);
   const int workers = threads_for(work * groups / run);
   const auto scratch = Buffer<double>::zeros(workers * (stride + old) * group);
   share_tasks(workers, ceil_div(groups, run), work, [&](Index task, int worker) {

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._base.checks import as_number, as_real, check_choice
 from ._base.typing import Array, Field
 from .models.base import Model, check_model
@@ -60,8 +61,7 @@ class Truncate(_Thresholded):
     """T(y) = y where y < t, and 0 elsewhere."""
 
     def _weights(self, y: Array) -> Array:
-        # Multiplying the bits keeps or clears them, even for inf, in half the time of np.where.
-        return (y.view(np.int64) * ~(y >= self.t)).view(float)
+        return _native.core.truncate(y, self.t)
 
 
 class Subset(_Thresholded):
@@ -100,12 +100,7 @@ class MondelliMontanari(Preprocessor):
 
     def _weights(self, y: Array) -> Array:
         root, unit = math.sqrt(self._factor * self.alpha), self.norm**2
-        # T = 1 - root / (v + root - 1), in one array.
-        T = np.maximum(y, 0)
-        T += (root - 1) * unit
-        np.divide(-root * unit, T, out=T)
-        T += 1
-        return T
+        return _native.core.linear_fraction(y, zero=unit, pole=(1 - root) * unit)
 
 
 @dataclass(frozen=True, eq=False)

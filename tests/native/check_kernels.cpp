@@ -12,8 +12,8 @@
 #include "eigen/matrix.hpp"
 #include "eigen/reduced.hpp"
 #include "eigen/small.hpp"
+#include "elementwise/elementwise.hpp"
 #include "random/bernoulli.hpp"
-#include "simd/max_abs.hpp"
 #include "sparse/csr.hpp"
 #include "sparse/posterior.hpp"
 
