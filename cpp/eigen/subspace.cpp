@@ -12,8 +12,8 @@ Small corner(const Small& matrix, int first_row, int columns) {
 }
 
 Subspace::Subspace(const HermitianMap& op, const EigenRequest& request)
-    : vectors(op.dimension, op.parts, op.threads),
-      products(op.dimension, op.parts, op.threads),
+    : vectors(op.dimension, op.parts, op.threads, /*expected=*/32),
+      products(op.dimension, op.parts, op.threads, /*expected=*/32),
       block(int(std::min<Index>(request.block, op.dimension))),
       op_(op),
       request_(request),

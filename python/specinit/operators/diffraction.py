@@ -219,10 +219,8 @@ class CodedDiffraction(Operator):
             for group, scratch in groups:
                 fields = space.ifft(patterns_of(group, scratch))
                 fields *= conjugates[group]
-                if total is None:
-                    total = fields.sum(axis=0)
-                else:
-                    total += fields[0] if len(fields) == 1 else fields.sum(axis=0)
+                part = fields[0] if len(fields) == 1 else fields.sum(axis=0)
+                total = part.copy() if total is None else np.add(total, part, out=total)
             return np.asarray(total)
 
         return add_up(space.share(work))

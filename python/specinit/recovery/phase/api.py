@@ -207,7 +207,8 @@ def _solve(
 ) -> Recovery:
     """Solves in units in which the brightest intensity is 1. `arrange` gives X the user's shape."""
     rng, unit = generator_for(seed, Purpose.START), math.sqrt(float(np.abs(y).max())) or 1.0
-    y = y / unit / unit
+    y = y / unit
+    y /= unit  # in two steps, since unit**2 may be out of range
     plan = PhasePlan(operator, row_offset=0.0 if method == "auto" else math.inf)
     if method == "auto" and (row_offset := noisy_row_square(plan.row_squares, y)):
         plan = plan.with_row_offset(row_offset)

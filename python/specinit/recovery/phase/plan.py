@@ -114,7 +114,11 @@ class PhasePlan:
     @cached_property
     def isolated_columns(self) -> int:
         """The size of a set of columns that shares no row with the rest, or 0."""
-        return isolated_columns(self.operator, self.weights, self.scales)
+        found = isolated_columns(self.fast, self.weights, self.scales)
+        # A copy may have rounded the only link to zero.
+        if found and self.fast is not self.operator:
+            return isolated_columns(self.operator, self.weights, self.scales)
+        return found
 
     def _negated_gram(self, operator: Operator, passes: int) -> Eigenpairs:
         """The top of -B^H B, with -1 in the place of columns of zeros."""
