@@ -176,12 +176,12 @@ DESCENT_STALL, NOISE_STALL, WIRTINGER_STALL = (
     1e-6,
     1e-10,
 )  # relative falls of the loss
-SLOW_STEPS = 2  # in a row, which make a stall
+SLOW_STEPS = 2  # in a row make a stall. Single ones occur on the way to a degenerate minimum
 AMPLE_OVERSAMPLING = {"f": 2.0, "c": 1.5}  # measurements for each real unknown, for descent alone
 RESTARTS = 6
 SPARE_COLUMNS = 1, 1, 2, 2  # in each restart above rank 1
 OVERPARAMETRISED_TOL = 1e-3  # the residual, and the stall, at which they are dropped
-AGREEMENT_IN_RESIDUALS, FARTHEST_AGREEMENT = 4, 0.7  # the relative distance of two fits that agree
+AGREEMENT = 4  # two fits agree within this many times the residual of the better one
 
 # ---- Message passing. By trial -------------------------------------------------------------------
 
@@ -229,8 +229,7 @@ AMPLE_SENSING = 4  # measurements for each unknown, above which one attempt is e
 THRESHOLD_RANGE = 2.5e-4, 0.25  # of the noise edge of the errors
 COLD_THRESHOLD = 2.5e-3  # of that edge. Only below it can a run be said to have stalled
 GAUSS_NEWTON_STALL = 1e-3  # the residual's relative fall in a step
-FORCING_RANGE = 0.05, 0.5  # the relative tolerance of conjugate gradients,
-FORCING_MARGIN = 0.3  # which is this share of the gain that is still needed
+FORCING = 0.05  # the relative tolerance of conjugate gradients
 GAUSS_NEWTON_CG_STEPS, GAUSS_NEWTON_HALVINGS = 40, 8
 JACOBIAN_TOL = 0.4  # for the Jacobian's least eigenvalue, which need only be told from zero
 
@@ -239,7 +238,6 @@ JACOBIAN_TOL = 0.4  # for the Jacobian's least eigenvalue, which need only be to
 COMPLETION_START_PASSES = 4
 REVIVAL_FLOOR = 0.05  # of the noise edge
 MOST_MOMENTUM = 0.8
-RISING_MISFIT = 1.002  # the ratio of residuals above which momentum is dropped
 LEAST_FREE_SHARE = 0.05  # of the entries, for the residuals' degrees of freedom
 LEAST_DETERMINED = 1e-3  # parameters of a component, which keeps MacKay's rule finite
 FIRST_OFFSET_SHARE, LEAST_OFFSET_SHARE = 0.25, 1e-6  # the offsets' variance, over the noise
@@ -259,11 +257,9 @@ EXPLORING_STALL, PRUNING_STALL = 0.03, 0.002
 LONG_PROGRESS, FORCED_PROGRESS = (100, 50, 0.98), (30, 20, 0.8)
 LEAST_FOR_OFFSETS = 200  # entries
 OFFSET_SIGMAS = 3  # standard deviations by which the means must stand out
-OFFSET_GAIN = 0.995  # offsets are kept if they lower the expected error by this factor
 NEARLY_EXACT = 0.01  # noise variance, for entries of mean square 1. Only such fits are retried
 TINY_COMPLETION = 5000  # entries, below which another attempt costs next to nothing
 SCARCE_ENTRIES = 3  # for each unknown
-MOSTLY_EXPLAINED = 0.25  # the noise, over the variance of the entries
 COOLING = 0.8  # the factor by which a forced noise level falls at each iteration,
 DEEPEST_COOLING = 1e-3  # down to this share of the squared misfit
 SYMMETRIC_MARGIN = 0.1  # of the tolerance: making a fit symmetric adds to its residual

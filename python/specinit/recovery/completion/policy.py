@@ -45,7 +45,7 @@ class Policy:
         fit = self._explore(rank, with_offsets=False)
         if not self._is_done(fit) and not self.observed.symmetric and self._offsets_show():
             shifted = self._explore(rank, with_offsets=True)
-            if shifted.expected_error < tuning.OFFSET_GAIN * fit.expected_error:
+            if shifted.expected_error < fit.expected_error:
                 fit = shifted
         explored = fit.copy() if not self._is_done(fit) and self._may_be_exact(fit, rank) else None
         fit = self._at_a_lower_rank(self._prune(fit, most))
@@ -176,8 +176,7 @@ class Policy:
         if observed.count < tuning.TINY_COMPLETION:
             return True
         doubtful = self._is_scarce(width) or observed.lacking(width) > 0
-        explained = fit.noise < tuning.MOSTLY_EXPLAINED * observed.by_row.values.var()
-        return doubtful and (explained or self._is_determined(rank))
+        return doubtful and self._is_determined(rank)
 
     def _offsets_show(self) -> bool:
         """Whether the means of the rows or of the columns are too large for chance."""

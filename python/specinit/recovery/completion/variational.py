@@ -215,7 +215,7 @@ class VariationalFit:
 
     def _set_momentum(self, rate: float) -> None:
         """The best one for a linear iteration that converges at this rate."""
-        converging = rate < tuning.RISING_MISFIT and self._right_basis is not None
+        converging = rate < 1 and self._right_basis is not None
         self._momentum = min(rate / (2 - rate), tuning.MOST_MOMENTUM) if converging else 0.0
 
     def _forget_momentum(self, right_basis: Array | None) -> None:

@@ -137,5 +137,4 @@ class Policy:
         if len(fits) < 2 or not fits[0].x.any():
             return False
         residual = math.sqrt(2 * fits[0].loss / self.data.energy)
-        reach = min(tuning.AGREEMENT_IN_RESIDUALS * residual, tuning.FARTHEST_AGREEMENT)
-        return factor_distance(fits[1].x.T, fits[0].x.T) < reach
+        return factor_distance(fits[1].x.T, fits[0].x.T) < tuning.AGREEMENT * residual

@@ -72,7 +72,7 @@ class GaussNewton:
             elif cold and residual > (1 - tuning.GAUSS_NEWTON_STALL) * previous:
                 return True
             else:
-                self._step(values, back_projection, goal / residual)
+                self._step(values, back_projection)
                 factors = partial(data.factorisation.split, self.Z)
                 monitor.record(data.residual(self._errors), factors)
                 previous = residual
@@ -121,7 +121,7 @@ class GaussNewton:
         is_clear = values[rank - 1] > tuning.CLEAR_GAP * max(values[rank], self._threshold)
         return rank if fitted or cold or is_clear else kept
 
-    def _step(self, values: Array, back_projection: Array, wanted_gain: float) -> None:
+    def _step(self, values: Array, back_projection: Array) -> None:
         from scipy.sparse.linalg import LinearOperator, cg
 
         data, factorisation, Z = self.data, self.data.factorisation, self.Z
@@ -139,10 +139,9 @@ class GaussNewton:
 
         downhill = (factorisation.vjp(Z, back_projection) - ridge * Z) * scales
         system = LinearOperator((Z.size, Z.size), normal, dtype=float)
-        # The last step need gain only what is left to the goal.
-        least, most = tuning.FORCING_RANGE
-        forcing = min(max(tuning.FORCING_MARGIN * wanted_gain, least), most)
-        solution = cg(system, downhill.ravel(), rtol=forcing, maxiter=tuning.GAUSS_NEWTON_CG_STEPS)
+        solution = cg(
+            system, downhill.ravel(), rtol=tuning.FORCING, maxiter=tuning.GAUSS_NEWTON_CG_STEPS
+        )
         change, before = solution[0].reshape(Z.shape) * scales, objective(Z, self._errors)
         for halvings in range(tuning.GAUSS_NEWTON_HALVINGS):
             trial = Z + change / 2**halvings
