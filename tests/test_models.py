@@ -1,5 +1,8 @@
+from functools import partial
+
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit, ndtr
 
 import specinit as si
@@ -97,3 +100,43 @@ def test_preprocessors_follow_their_formulas():
 def test_bad_parameters_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (models.PhaseRetrieval(0.5), lambda y, u: stats.norm.pdf(y, u * u, 0.5)),
+        (models.PhaseRetrieval(), lambda y, u: y == u * u),
+        (models.SingleIndex(np.floor, 2), lambda y, u: stats.norm.pdf(y, np.floor(u), 2)),
+        (models.Poisson(), lambda y, u: stats.poisson.pmf(y, u * u)),
+        (models.Binary(ndtr), lambda y, u: stats.bernoulli.pmf(y, ndtr(u))),
+        (models.Logistic(1), lambda y, u: stats.bernoulli.pmf(y, expit(u + 1))),
+    ],
+)
+def test_every_built_in_model_has_its_density(model, expected):
+    y, u = np.array([-1, 0, 0.25, 1, 4, 300])[:, None], np.array([-2, -0.5, 0, 1, 17])
+    np.testing.assert_allclose(model.density(y, u), expected(y, u), rtol=1e-11, atol=1e-15)
+
+
+@pytest.mark.parametrize("field", ["real", "complex"])
+@pytest.mark.parametrize("kind", [models.Poisson, partial(models.PhaseRetrieval, 0.5)])
+def test_a_density_gives_the_theory_that_the_closed_form_does(kind, field):
+    known = kind(field=field)
+
+    class Disguised(models.Model):
+        discrete, support = known.discrete, known.support
+        draw, density = staticmethod(known.draw), staticmethod(known.density)
+
+    expected = si.theory.weak_threshold(known)
+    assert si.theory.weak_threshold(Disguised(field=field)) == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_subclass_with_its_own_draw_does_not_inherit_its_parents_theory():
+    class Doubled(models.Poisson):
+        def draw(self, u, rng):
+            return 2 * super().draw(u, rng)
+
+    with pytest.raises(NotImplementedError, match="density of Doubled"):
+        si.theory.weak_threshold(Doubled())
+    y = si.sample(Doubled(norm=3), 2, 20_000, seed=0)[1]
+    assert Doubled().fit_norm(y) == pytest.approx(3, rel=0.05)

@@ -109,12 +109,12 @@ class Optimal(Preprocessor):
 
     model: Model
     floor: float
-    _law: "Law" = field(repr=False)
+    law: "Law" = field(repr=False)
 
     def _weights(self, y: Array) -> Array:
         from .quadrature.optimum import best_weights
 
-        return best_weights(self._law, y, self.floor)
+        return best_weights(self.law, y, self.floor)
 
 
 def optimal(model: Model, *, floor: float | None = None) -> Optimal:
@@ -123,10 +123,11 @@ def optimal(model: Model, *, floor: float | None = None) -> Optimal:
     The default floor is the shallowest that keeps rho within 1% of the best possible, from 1.05
     times the weak threshold upward.
     """
+    from .models.laws import law_of
     from .quadrature.optimum import best_atoms, lowest_threshold, shallowest_floor
 
     check_model(model)
-    law = model._law()
+    law = law_of(model)
     atoms = best_atoms(law)
     if lowest_threshold(atoms) == math.inf:
         raise ValueError(

@@ -24,8 +24,9 @@ class AmbiguityWarning(SpecinitWarning):
     """The data admit more than one answer, and the one returned is arbitrary."""
 
 
-def name_some(kind: str, indices: Sequence[Any] | Array, most: int = 10) -> str:
+def name_some(kind: str, indices: Sequence[Any] | Array) -> str:
     """Such as "row 3", "columns 1, 4" or "rows 0, 1, ... (25 in all)"."""
+    most = 10
     plural = kind[:-1] + "ies" if kind.endswith("y") else kind + "s"
     more = f", ... ({len(indices)} in all)" if len(indices) > most else ""
     return f"{kind if len(indices) == 1 else plural} {', '.join(map(str, indices[:most]))}{more}"

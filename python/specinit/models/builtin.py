@@ -1,39 +1,43 @@
+"""The models that come with the package."""
+
+from __future__ import annotations
+
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._base.checks import as_number, check_callable, evaluate
+from .._base.checks import as_number, as_numeric, as_real, check_callable, evaluate
+from .._base.precision import in_double
 from .._base.seeds import draw_normals, stream_from
 from .._base.typing import Array, Elementwise, Field
 from .base import Model
 
-if TYPE_CHECKING:
-    from ..quadrature.laws import Deterministic, Discrete, Law
-
-MOST_MEAN_COUNT = 1e5
-
 
 def intensity(u: Array) -> Array:
+    """|u|^2, without a square root."""
     return u.real**2 + u.imag**2 if u.dtype.kind == "c" else u * u
 
 
-def _root_mean(y: Array) -> float:
-    mean = float(y.mean())
-    if mean <= 0:
-        raise ValueError(
-            f"y has mean {mean:g}, which says nothing about the norm: intensities have mean "
-            "norm**2. Pass more measurements, or ones with less noise."
-        )
-    return math.sqrt(mean)
-
-
 class SingleIndex(Model):
-    """y = link(u) + noise * N(0, 1), for a vectorised real `link`."""
+    """y = link(u) + noise * N(0, 1).
+
+    Parameters
+    ----------
+    link : callable
+        A vectorised, real function of u.
+    noise : float, default 0
+        The standard deviation. Without noise y is certain, and its `density` is 1 or 0.
+    norm, field, breaks
+        As in `Model`.
+
+    Examples
+    --------
+    >>> import numpy as np, specinit as si
+    >>> si.models.SingleIndex(np.floor).measure([0.5, -0.5]).tolist()
+    [0.0, -1.0]
+    """
 
     def __init__(
         self,
@@ -51,9 +55,11 @@ class SingleIndex(Model):
         super().__init__(norm=norm, field=field, breaks=breaks)
 
     def link(self, u: Array) -> Array:
+        """The mean of y, for a vector u."""
         return evaluate(self._link, u, "link(u)")
 
-    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+    def draw(self, u: Array, rng: np.random.Generator) -> Array:
+        """As in `Model.draw`."""
         y = self.link(u)
         if not self.noise:
             return y
@@ -62,20 +68,30 @@ class SingleIndex(Model):
         noisy += y
         return noisy
 
-    def _noiseless_law(self) -> "Deterministic":
-        from ..quadrature.laws import Deterministic
-
-        return Deterministic(self.link, self._projection().seen_by(self.link))
-
-    def _law(self) -> "Law":
-        from ..quadrature.mixtures import with_gaussian_noise
-
-        clean = self._noiseless_law()
-        return with_gaussian_noise(clean, self.noise) if self.noise else clean
+    def density(self, y: ArrayLike, u: ArrayLike) -> Array:
+        """The normal density of y about link(u), or without noise its probability."""
+        y, mean = as_real(y, "y"), _at(self.link, u)
+        if not self.noise:
+            return np.isclose(y, mean, rtol=1e-12, atol=0).astype(float)
+        return np.exp(-0.5 * ((y - mean) / self.noise) ** 2) / (math.sqrt(2 * math.pi) * self.noise)
 
 
 class PhaseRetrieval(SingleIndex):
-    """y = |u|^2 + noise * N(0, 1)"""
+    """y = |u|^2 + noise * N(0, 1).
+
+    Parameters
+    ----------
+    noise : float, default 0
+        The standard deviation. Without noise y is certain, and its `density` is 1 or 0.
+    norm, field, breaks
+        As in `Model`.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> round(si.theory.weak_threshold(si.models.PhaseRetrieval(field="complex")), 6)
+    1.0
+    """
 
     def __init__(
         self,
@@ -88,50 +104,70 @@ class PhaseRetrieval(SingleIndex):
         super().__init__(intensity, noise, norm=norm, field=field, breaks=breaks)
 
     def link(self, u: Array) -> Array:
+        """|u|^2, for a vector u."""
         return intensity(u)
 
-    def _noiseless_law(self) -> "Deterministic":
-        from ..quadrature.laws import Intensity
 
-        if type(self).link is not PhaseRetrieval.link:
-            return super()._noiseless_law()
-        return Intensity(intensity, replace(self._projection(), directions=np.ones(1)))
-
-    def _fit_norm(self, y: Array) -> float:
-        return _root_mean(y) if type(self).link is PhaseRetrieval.link else super()._fit_norm(y)
+def has_intensity_link(model: SingleIndex) -> bool:
+    """Whether the link is known to be |u|^2."""
+    return type(model).link is PhaseRetrieval.link
 
 
 class Poisson(Model):
-    """y ~ Poisson(|u|^2): photon counts, with norm**2 photons in an average measurement."""
+    """y ~ Poisson(|u|^2): photon counts.
+
+    Parameters
+    ----------
+    norm : float, default 1
+        The length of the signal. An average measurement has norm**2 photons.
+    field, breaks
+        As in `Model`.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> si.models.Poisson().density([0, 1], 1).round(4).tolist()
+    [0.3679, 0.3679]
+    """
 
     discrete = True
     support = (0, math.inf)
 
-    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+    def draw(self, u: Array, rng: np.random.Generator) -> Array:
+        """As in `Model.draw`."""
         return np.asarray(rng.poisson(intensity(u)), float)
 
-    def _law(self) -> "Law":
-        from ..quadrature.laws import FAR, Discrete
+    def density(self, y: ArrayLike, u: ArrayLike) -> Array:
+        """The probability of the count y."""
+        from scipy.special import gammaln, xlogy
 
-        mean, shape = self.norm**2, 0.5 if self.field == "real" else 1.0
-        if mean > MOST_MEAN_COUNT:
-            raise ValueError(
-                f"The theory sums over all counts, and takes norm**2 up to {MOST_MEAN_COUNT:g}, "
-                f"not {mean:g}. PhaseRetrieval is the limit of so many photons."
-            )
-        # A Gamma mixture of Poisson laws is negative binomial.
-        odds = mean / (mean + shape)
-        y = np.arange(math.ceil(-42 / math.log(odds)) + 10.0)
-        p = (1 - odds) ** shape * np.cumprod(np.r_[1, odds * (y[:-1] + shape) / y[1:]])
-        rare = np.r_[y[-1] + np.arange(1, 2000), np.round((y[-1] + 2000) * FAR)]
-        return Discrete(y, p, p * (y + shape) / (mean + shape), rare)
-
-    def _fit_norm(self, y: Array) -> float:
-        return _root_mean(y)
+        y, mean = as_real(y, "y"), _at(intensity, u)
+        is_count = (y >= 0) & (y == np.floor(y))
+        count = np.where(is_count, y, 0)
+        return np.where(is_count, np.exp(xlogy(count, mean) - mean - gammaln(count + 1)), 0)
 
 
 class Binary(Model):
-    """y = 1 with probability `probability(u)`, and otherwise 0."""
+    """y = 1 with probability `probability(u)`, and otherwise 0.
+
+    Parameters
+    ----------
+    probability : callable
+        A vectorised function of u, with values from 0 to 1.
+    norm, field, breaks
+        As in `Model`.
+
+    References
+    ----------
+    Y. M. Lu and G. Li, "Spectral Initialization for Nonconvex Estimation: High-Dimensional Limit
+    and Phase Transitions", equations (17) to (19).
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> si.models.Binary(lambda u: abs(u) > 1).measure([0.5, -2]).tolist()
+    [0.0, 1.0]
+    """
 
     discrete = True
 
@@ -148,6 +184,7 @@ class Binary(Model):
         super().__init__(norm=norm, field=field, breaks=breaks)
 
     def probability(self, u: Array) -> Array:
+        """The probability that y is 1, for a vector u."""
         with np.errstate(over="ignore"):
             chance = evaluate(self._probability, u, "probability(u)")
         if chance.size and not (chance.min() >= 0 and chance.max() <= 1):
@@ -157,36 +194,37 @@ class Binary(Model):
             )
         return chance
 
-    def draw(self, u: Array, rng: "np.random.Generator") -> Array:
+    def draw(self, u: Array, rng: np.random.Generator) -> Array:
+        """As in `Model.draw`."""
         return _native.core.bernoulli(self.probability(u), stream_from(rng)).reshape(u.shape)
 
-    def _law(self) -> "Discrete":
-        from ..quadrature.laws import Discrete
-        from ..quadrature.mixtures import probabilities
-
-        def density(y: Array, u: Array) -> Array:
-            chance = self.probability(u)
-            return np.where(y == 1, chance, 1 - chance)
-
-        projection = self._projection().seen_by(self.probability)
-        y = np.array([0.0, 1.0])
-        return Discrete(y, *probabilities(density, y, projection, projection.panels()))
-
-    def _fit_norm(self, y: Array) -> float:
-        if not np.isin(y, (0, 1)).all():
-            raise ValueError(f"y holds {y[~np.isin(y, (0, 1))][0]:g}. Pass only zeros and ones.")
-        return super()._fit_norm(y)
-
-    def _expectation(self, samples: int) -> Callable[[float, Callable[[Array], Array]], Array]:
-        def expectation(norm: float, features: Callable[[Array], Array]) -> Array:
-            law = self.with_norm(norm)._law()
-            return features(law.y) @ law.p
-
-        return expectation
+    def density(self, y: ArrayLike, u: ArrayLike) -> Array:
+        """The probability of the outcome y."""
+        y, chance = as_real(y, "y"), _at(self.probability, u)
+        return np.where(y == 1, chance, np.where(y == 0, 1 - chance, 0))
 
 
 class Logistic(Binary):
-    """y = 1 with probability 1 / (1 + exp(-u - bias)), for a real u."""
+    """y = 1 with probability 1 / (1 + exp(-u - bias)), for a real u.
+
+    Parameters
+    ----------
+    bias : float, default 0
+        Without one, y says nothing about |u|, and so the spectral method finds nothing.
+    norm, field, breaks
+        As in `Model`. The field must be real.
+
+    References
+    ----------
+    Y. M. Lu and G. Li, "Spectral Initialization for Nonconvex Estimation: High-Dimensional Limit
+    and Phase Transitions", equation (20).
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> round(si.theory.weak_threshold(si.models.Logistic(-6, norm=3)), 2)
+    3.19
+    """
 
     def __init__(
         self,
@@ -199,27 +237,19 @@ class Logistic(Binary):
         if field != "real":
             raise ValueError(f"field is {field!r}, but Logistic is real. Use Binary instead.")
         self.bias = as_number(bias, "bias")
-        Model.__init__(self, norm=norm, breaks=breaks)
+        super().__init__(self.probability, norm=norm, breaks=breaks)
 
     def probability(self, u: Array) -> Array:
+        """The probability that y is 1, for a vector u."""
         if u.dtype.kind == "c":
             raise TypeError("u is complex, but Logistic takes a real u. Use Binary instead.")
         odds_against = -self.bias - u
-        np.exp(np.minimum(odds_against, 700, out=odds_against), out=odds_against)
+        np.exp(np.minimum(odds_against, 700, out=odds_against), out=odds_against)  # inf at 710
         odds_against += 1
         return np.reciprocal(odds_against, out=odds_against)
 
-    def projections_with(self, outcome: int, m: int, rng: "np.random.Generator") -> Array:
-        """u / norm for just those of m Gaussian rows that give this y, without drawing the rest.
 
-        Rejection from a tilted normal: sigmoid(w) <= exp(tilt w) for any tilt from 0 to 1.
-        """
-        sign = 1 if outcome else -1
-        bias = sign * self.bias
-        tilt = min(max(-bias / self.norm**2, 0), 1)
-        proposals = rng.binomial(m, math.exp(tilt * bias + (tilt * self.norm) ** 2 / 2))
-        s = draw_normals((proposals,), np.dtype(float), stream_from(rng)) + tilt * self.norm
-        w = self.norm * s + bias
-        with np.errstate(over="ignore"):
-            acceptance = 1 / (np.exp(tilt * w) + np.exp((tilt - 1) * w))
-        return sign * s.compress(_native.core.bernoulli(acceptance, stream_from(rng)) != 0)
+def _at(function: Elementwise, u: ArrayLike) -> Array:
+    """A function of vectors, at projections of any shape."""
+    array = as_numeric(u, "u")
+    return function(array.astype(in_double(array.dtype)).ravel()).reshape(array.shape)

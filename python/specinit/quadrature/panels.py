@@ -94,9 +94,8 @@ def refine(
         parts = 8 if rough.sum() < 16 else 4
         owner = np.repeat(owner[rough], parts)
         lower, upper = subdivide(lower[rough], upper[rough], parts)
-    owner, lower, upper, values = (
-        np.concatenate(part, axis=part[0].ndim // 3) for part in zip(*done, strict=True)
-    )
+    *columns, tables = zip(*done, strict=True)
+    (owner, lower, upper), values = map(np.concatenate, columns), np.concatenate(tables, axis=1)
     order = np.lexsort((lower, owner))
     return Panels(owner[order], lower[order], upper[order], values[:, order])
 

@@ -11,7 +11,7 @@ from .._base.memory import require_memory
 from .._base.progress import Progress
 from .._base.seeds import seed_sequence
 from .._base.typing import Elementwise, Seed
-from ..models.base import Model, check_model
+from ..models.base import Model, check_model, projection_dtype
 from ..preprocess import is_built_in
 from .result import Simulation
 from .schedule import run_trials
@@ -59,7 +59,7 @@ def simulate(
     if min(sizes) == 0:
         raise ValueError(f"alpha = {ratios.min():g} gives no rows at n = {n}. Raise either one.")
     if not is_built_in(T):
-        u = model.norm * np.linspace(-2, 2, 8, dtype=model._dtype)
+        u = model.norm * np.linspace(-2, 2, 8, dtype=projection_dtype(model))
         check_elementwise(T, model.measure(u, seed=0))
 
     require_memory(100 * len(ratios) * trials, f"Keeping {trials} trials", "Run fewer at a time.")

@@ -14,10 +14,11 @@ from .._base.precision import in_single
 from .._base.seeds import Purpose, draw_normals, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
 from ..linalg.eigen import EigenSolver
-from ..models import Logistic, Model
+from ..models.base import Model, checked_draw, projection_dtype
 from ..operators.kernel import ResidentOperator
 from ..spectral.eigenproblem import Eigenproblem, Work
 from ..spectral.matrix import weights_for
+from .logistic import is_logistic, projections_with
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,16 @@ class Experiment:
     ) -> tuple[Array, Array]:
         """The projections s and weights z of the rows whose weight is not zero."""
         model, parts = self.model, []
-        if type(model) is Logistic:
+        if is_logistic(model):
             weights = weights_for(np.array([0.0, 1.0]), self.T)
             if count_nonzero(weights) == 1:
                 outcome = int(weights[1] != 0)
-                s = model.projections_with(outcome, m, rng)
+                s = projections_with(model, outcome, m, rng)
                 return s, np.full(len(s), weights[outcome])
         step = tuning.TRIAL_ROWS_AT_ONCE  # so that only rows of nonzero weight are ever held
         for first in range(0, m, step):
-            s = draw_normals((min(step, m - first),), model._dtype, stream, first)
-            z = weights_for(model._measure(model.norm * s, rng), self.T)
+            s = draw_normals((min(step, m - first),), projection_dtype(model), stream, first)
+            z = weights_for(checked_draw(model, model.norm * s, rng), self.T)
             kept = np.flatnonzero(z != 0)
             parts.append((s[kept], z[kept]))
         s, z = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))

@@ -19,6 +19,7 @@ from .._base.checks import (
 )
 from .._base.typing import Array, Elementwise
 from ..models.base import Model, check_model
+from ..models.laws import law_of
 from ..preprocess import Optimal
 from ..quadrature.atoms import Atoms, atoms_of
 from ..quadrature.bulk import bulk_density, mass_at_zero
@@ -71,11 +72,11 @@ class Asymptotics:
         check_callable(T, "T", "preprocess.Truncate(3)")
         self.model, self.T = model, T
         self._breaks = as_points(breaks, "breaks")
-        self._law = model._law()
+        self._law = law_of(model)
         check_elementwise(T, self._law.quantiles(np.linspace(0.02, 0.98, 16)))
         self._scatter = 0.0
         if isinstance(T, Optimal):
-            self._breaks, self._scatter = np.append(self._breaks, T._law.kinks()), T._law.scatter
+            self._breaks, self._scatter = np.append(self._breaks, T.law.kinks()), T.law.scatter
         self._atoms = atoms_of(self._law, T, self._breaks, scatter=self._scatter)
         if not self._atoms.z.any():
             raise ValueError(

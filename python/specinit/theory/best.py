@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._base.checks import as_number, as_ratios, as_real
 from .._base.typing import Array, Elementwise
 from ..models.base import Model, check_model
+from ..models.laws import law_of
 from ..quadrature.atoms import atoms_of
 from ..quadrature.equations import Equations
 from ..quadrature.laws import Discrete, Law
@@ -22,13 +23,13 @@ _HOPELESS = 1e3  # the loss of a member that has no transition
 def weak_threshold(model: Model) -> float:
     """The lowest critical ratio of any T, or infinity if no T works."""
     check_model(model)
-    return lowest_threshold(best_atoms(model._law()))
+    return lowest_threshold(best_atoms(law_of(model)))
 
 
 def optimal_rho(model: Model, alpha: ArrayLike) -> Any:
     """The highest rho of any T, shaped like alpha."""
     check_model(model)
-    ratios, atoms = as_ratios(alpha), best_atoms(model._law())
+    ratios, atoms = as_ratios(alpha), best_atoms(law_of(model))
     rho = Equations(atoms).predict(ratios.ravel())[0].reshape(ratios.shape)
     return np.where(ratios > lowest_threshold(atoms), rho, 0)[()]
 
@@ -48,7 +49,7 @@ def tune(
 
     check_model(model)
     ratio = None if alpha is None else as_number(alpha, "alpha", above=0)
-    law = model._law()
+    law = law_of(model)
 
     def loss_of(T: Elementwise) -> float:
         equations = Equations(atoms_of(law, T))
