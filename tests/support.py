@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
+from specinit import Operator
+from specinit.operators import as_operator
+
 ROOT = Path(__file__).parents[1]
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 
@@ -59,3 +62,31 @@ def run_python(code, timeout=120, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+class Counted(Operator):
+    """A matrix behind the two required methods, in the plainest way, with counts of its use."""
+
+    def __init__(self, A, offers_copy=False):
+        super().__init__(A.shape, A.dtype)
+        self.A, self.products, self.exact_sweeps, self.formed = A, 0, 0, 0
+        self.copy = as_operator(A).low_precision() if offers_copy else None
+
+    def forward(self, X):
+        self.products += 1
+        return self.A @ X.T
+
+    def adjoint(self, U):
+        self.products += 1
+        return (self.A.conj().T @ U).T
+
+    def map_rows(self, function, X):
+        self.exact_sweeps += 1
+        return super().map_rows(function, X)
+
+    def weighted_sum(self, weights):
+        self.formed += 1
+        return super().weighted_sum(weights)
+
+    def low_precision(self, weights=None):
+        return self.copy if weights is None else None

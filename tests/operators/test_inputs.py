@@ -194,3 +194,10 @@ def test_bad_input_is_named(arguments, error, message):
     for call in (si.data_matrix, si.estimate, lambda *a: si.estimate(*a, solver="power")):
         with pytest.raises(error, match=message):
             call(*arguments)
+
+
+def test_a_narrow_operator_is_applied_once_for_each_column_in_recovery():
+    B, calls = np.random.default_rng(0).normal(size=(200, 20)), []
+    given = LinearOperator(B.shape, lambda x: calls.append(x) or B @ x, B.T.dot, dtype=float)
+    assert si.phase_retrieval(given, B[:, 0] ** 2).status == "solved"
+    assert len(calls) <= 21

@@ -65,7 +65,10 @@ def costs_of(operator: Operator) -> Costs:
     m, n = operator.shape
     product = tuning.OPAQUE_ROW_COST + tuning.OPAQUE_CALL_COST / max(1, m)
     accumulate = tuning.OPAQUE_COLUMN_SHARE * n * product
-    return Costs(product, accumulate, block=1, on_kernel_threads=False)
+    # Whoever offers a copy is believed that it is quicker.
+    offers_copy = type(operator).low_precision is not Operator.low_precision
+    low_product = product / 2 if offers_copy else math.inf
+    return Costs(product, accumulate, 1, low_product, on_kernel_threads=False)
 
 
 @costs_of.register
