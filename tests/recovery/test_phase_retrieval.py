@@ -145,14 +145,15 @@ def test_noise(seed):
         )
 
 
-@pytest.mark.filterwarnings("ignore::specinit.SpecinitWarning")
-@pytest.mark.parametrize("method", ["auto", "wirtinger_flow"])
-@pytest.mark.parametrize("seed", range(6))
-def test_a_wrong_minimum_is_never_solved(method, seed):
-    A, y, x = problem("real", 1.2, 60, seed)
-    found = si.phase_retrieval(A, y, method=method, max_iterations=3000)
-    assert (found.status == "solved") <= (si.distance(found.x, x) < 1e-4)
-    assert np.isfinite(found.x).all()
+@pytest.mark.parametrize(("method", "ratio"), [("auto", 1.2), ("wirtinger_flow", 3)])
+def test_a_wrong_minimum_is_never_solved(method, ratio):
+    statuses = []
+    for seed in range(6):
+        A, y, x = problem("real", ratio, 40, seed)
+        found = si.phase_retrieval(A, y, method=method)
+        assert found.status == ("solved" if si.distance(found.x, x) < 1e-4 else "stationary")
+        statuses.append(found.status)
+    assert "stationary" in statuses
 
 
 def test_underdetermined_problems_say_so():

@@ -117,3 +117,14 @@ def test_gaussian_sensing_has_the_property_and_phase_retrieval_lacks_it():
 def test_incoherence():
     assert si.incoherence(np.ones(8)) == pytest.approx(1)
     assert si.incoherence(np.eye(8)[:, :2] @ [[1, 2], [0, 5]]) == pytest.approx(4)
+
+
+def test_rip_constant_over_symmetric_matrices():
+    A = np.random.default_rng(0).normal(size=(200, 3, 3))
+    upper = np.triu_indices(3)
+    # The measurements of an orthonormal basis of the symmetric matrices.
+    B = (A + A.transpose(0, 2, 1))[:, *upper] / np.where(np.equal(*upper), 2, 2**0.5)
+    values = np.linalg.svd(B, compute_uv=False) ** 2 / 200
+    assert si.rip_constant(A, 3, symmetric=True) == pytest.approx(
+        np.abs(values - 1).max(), rel=1e-3
+    )

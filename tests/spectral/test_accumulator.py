@@ -10,14 +10,13 @@ import specinit as si
 from specinit.preprocess import Identity, Truncate
 from support import DTYPES, assert_matches, assert_top_eigenpairs, definition, normal
 
-rng = np.random.default_rng(0)
-A, z = rng.normal(size=(3001, 23)), rng.normal(size=3001)
+A, z = normal(np.random.default_rng(0), (3001, 23)), normal(np.random.default_rng(1), 3001)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("batches", [1, 2, 7, 200])
 def test_streaming_matches_the_definition(dtype, batches):
-    rows = normal(rng, A.shape, dtype)
+    rows = normal(np.random.default_rng(2), A.shape, dtype)
     total = si.Accumulator(23, Identity(), dtype=dtype)
     for part in np.array_split(np.arange(3001), batches):
         total.update(rows[part], z[part])

@@ -1,5 +1,7 @@
 import ast
+import graphlib
 import importlib.util
+import re
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,33 @@ def test_imports_run_one_way():
                 )
                 for target in set(targets) - {"__version__"}:
                     assert level[target] < level[parts[0]], f"{path} imports {target}"
+
+
+def test_no_import_goes_round_in_a_circle():
+    """Imports inside functions count too, apart from the one by which a model fits its norm."""
+    root, graph = Path(specinit.__file__).parent, {}
+    for path in root.rglob("*.py"):
+        module = ".".join(path.relative_to(root.parent).with_suffix("").parts)
+        graph[module] = {
+            importlib.util.resolve_name("." * node.level + node.module, module.rpartition(".")[0])
+            for node in ast.walk(ast.parse(path.read_text()))
+            if isinstance(node, ast.ImportFrom) and node.level and node.module
+        }
+    graph["specinit.models.base"].remove("specinit.models.norms")
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 80
+
+
+def test_private_members_are_used_only_in_their_own_module():
+    for path in Path(specinit.__file__).parent.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        members = [node for node in nodes if isinstance(node, ast.Attribute)]
+        own = {node.attr for node in members if getattr(node.value, "id", "") == "self"}
+        own |= {"_replace", "_getframe"}  # the standard library's
+        used = {node.attr for node in members} | {
+            name.name for node in nodes if isinstance(node, ast.ImportFrom) for name in node.names
+        }
+        private = {name for name in used if re.match("_[^_]", name)}
+        assert private <= own | {"_native", "_tuning", "_core"}, path
 
 
 def test_importing_loads_only_numpy():

@@ -185,3 +185,18 @@ def test_a_subclass_does_not_inherit_the_law_that_it_replaces():
         theory.Asymptotics(PhaseRetrieval(), Subset(4)),
     )
     assert found.critical_ratios == pytest.approx(expected.critical_ratios)
+
+
+def test_tune_keeps_within_its_bounds():
+    model = PhaseRetrieval()
+    assert theory.tune(model, Truncate, bounds=(4, 20)).t == pytest.approx(7.12003, rel=1e-4)
+    assert theory.tune(model, Truncate, bounds=(2, 5)).t == pytest.approx(5)
+    with pytest.raises(ValueError, match="bounds"):
+        theory.tune(model, Truncate, bounds=(5, 2))
+
+
+def test_the_floor_of_the_optimal_T():
+    y = np.array([0, 0.01, 0.5, 3])
+    T = preprocess.optimal(PhaseRetrieval(), floor=4)
+    assert T.floor == 4
+    assert T(y) == pytest.approx([-4, -4, -1, 2 / 3])

@@ -15,9 +15,10 @@ def blocks(n, m, T):
     return si.data_matrix(A, y, T), A, y
 
 
-def spike(mu):
-    """Proposition 3's limit for Subset(1.5): the root of 1 / mu = E z^2 s^2 / (lambda - z)."""
-    return 1 + mu * stats.chi2.sf(1.5, 3)
+def spike(T, mu):
+    """Equation (24): the root of 1 / mu = E z^2 s^2 / (lambda - z) = phi(lambda) - E z s^2."""
+    limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), T)
+    return brentq(lambda lam: limit.phi(lam) - limit.phi(1e12) - 1 / mu, limit.tau + 1e-9, 1e3)
 
 
 def test_proposition_2():
@@ -35,12 +36,13 @@ def test_proposition_2():
     assert found.vector[0] ** 2 == pytest.approx(slope / (slope + mu**-2))  # equation (23)
 
 
-def test_proposition_3():
-    s = si.standard_normal(1500, seed=1)
-    z = Subset(1.5)(s * s)
+@pytest.mark.parametrize("T", [Subset(1.5), Truncate(3)])
+def test_proposition_3(T):
+    s = stats.norm.ppf((np.arange(1500) + 0.5) / 1500)
+    z = T(s * s)
     values = np.linalg.eigvalsh(np.diag(z) + 2 / 1500 * np.outer(z * s, z * s))
-    assert values[-1] == pytest.approx(spike(2), rel=0.07)
-    assert np.mean(values[:-1] > 0.5) == pytest.approx(stats.chi2.sf(1.5, 1), abs=0.03)
+    assert values[-1] == pytest.approx(spike(T, 2), rel=0.01)
+    assert np.mean(values[:-1] > 0.5) == pytest.approx(np.mean(z > 0.5), abs=0.002)
 
 
 @pytest.mark.parametrize("mu", [0.5, 8])
@@ -48,4 +50,4 @@ def test_proposition_4(mu):
     D = blocks(1500, 9000, Subset(1.5))[0]
     top = np.linalg.eigvalsh(D[1:, 1:] + mu * np.outer(D[1:, 0], D[1:, 0]))[-1]
     limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), Subset(1.5))
-    assert top == pytest.approx(limit.psi(spike(mu), 6), rel=0.06)
+    assert top == pytest.approx(limit.psi(spike(Subset(1.5), mu), 6), rel=0.06)
