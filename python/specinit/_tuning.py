@@ -156,7 +156,6 @@ LONG_COLUMN = 4  # times the mean squared norm: such a column calls for another 
 MOST_FACTORED = 2000  # columns. Beyond it, diagonalising the Gram matrix takes over a second or so
 SMALL_GRAM = 64  # columns, up to which that is quicker than Lanczos
 QUICK_GRAM_PASSES, MOST_GRAM_PASSES = 40, 300  # for its least eigenvalue: on a copy, and in all
-CLEARLY_REGULAR = 1e-4  # the least eigenvalue over the greatest, at which the copy is believed
 NULL_VECTOR_TOL, LOOSEST_GRAM_TOL = 4, 0.1  # the tolerance for it: min(4 / sqrt(n), 0.1)
 CORRELATED = 3  # times the condition number of a random matrix: columns are whitened above it
 MOST_COMPARED_ROWS = 100_000  # a budget: more rows than this are trusted to be distinct

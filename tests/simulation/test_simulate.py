@@ -1,5 +1,6 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -144,3 +145,24 @@ def test_the_result_is_a_table(capsys):
 def test_bad_options_are_refused(options, error):
     with pytest.raises(error):
         si.simulate(PhaseRetrieval(), Clip(3), **{"n": 10, "alpha": 2, **options})
+
+
+@methods
+@pytest.mark.parametrize(
+    ("T", "quantity"),
+    [
+        (lambda y, huge: np.where(y < 0.01, -huge, np.minimum(y, 3)), "lambda1"),
+        (lambda y, huge: np.where(y > 12.5, huge, np.minimum(y, 3)), "lambda2"),
+    ],
+    ids=["many negative", "few positive"],
+)
+def test_huge_weights_do_not_drown_the_rest(method, T, quantity):
+    """Beyond 1e5, making them larger hardly changes the eigenvalues that the other rows set."""
+    large, huge = (
+        getattr(
+            si.simulate(PhaseRetrieval(), partial(T, huge=size), n=200, alpha=6, method=method),
+            quantity,
+        )
+        for size in (1e5, 1e10)
+    )
+    assert huge[large < 10].mean() == pytest.approx(large[large < 10].mean(), rel=0.03)

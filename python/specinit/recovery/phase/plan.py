@@ -87,7 +87,7 @@ class PhasePlan:
         """Roughly the least and the greatest eigenvalue of B^H B, leaving out columns of zeros."""
         if self.n > tuning.SMALL_GRAM and not isinstance(self.gram, DiagonalGram):
             found = self._negated_gram(self.fast, tuning.QUICK_GRAM_PASSES)
-            if found.converged and -found.values[0] > tuning.CLEARLY_REGULAR * found.norm:
+            if found.converged:  # which it cannot have, on an eigenvalue below the copy's error
                 return -found.values[0], found.norm
         if (values := self.gram.eigenvalues()) is not None:
             return values[count_nonzero(~self.seen)], values[-1]

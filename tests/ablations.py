@@ -1,0 +1,117 @@
+"""Each heuristic, with a test that fails without it. To check that they all still do:
+
+    python tests/ablations.py [name ...]
+
+A heuristic is switched off through its number in `_tuning`, or by replacing a function.
+"""
+
+import os
+import pkgutil
+import subprocess
+import sys
+from math import inf
+from pathlib import Path
+
+PHASE = "specinit.recovery.phase.policy"
+COMPLETION = "specinit.recovery.completion.policy.Policy"
+
+# A name: (what to replace, with what, the test that then fails).
+ABLATIONS = {
+    # The spectral method, operators and mixed precision
+    "eigenvalues near zero": ("LOW_PRECISION_ROUNDING", 0, "test_a_zero_eigenvalue_can_converge"),
+    "giving up a copy": ("LEAST_REFINEMENT", inf, "test_a_zero_eigenvalue_can_converge"),
+    "stalls from noise": ("OWN_STALL", inf, "test_noise_never_sends_descent_to_the_exact_matrix"),
+    "early recentring": ("RESIDUAL_OVER_COPY_ERROR", 0, "test_recovers_with_its_defaults"),
+    "rounding of products": ("PRODUCT_ROUNDOFFS", 1e-9, "test_ties_are_reported"),
+    "rounding of sums": ("SUM_ROUNDOFFS", 1e-9, "test_single_precision_data_with_hugely"),
+    "converged stalls": ("STALL_ROUNDOFFS", 0, "test_ties_are_reported"),
+    "overshooting": ("LANCZOS_OVERSHOOT", 1, "test_double_precision_goes_as_far_as_lapack"),
+    "rounding in power iteration": ("POWER_ROUNDING_MARGIN", 0.01, "test_ties_are_reported"),
+    "near misses": ("NEAR_MISS", 1e-9, "test_a_near_miss_in_single_precision_is_not_solved_again"),
+    "mild whitening": ("MILD_WHITENING", inf, "test_whitening_keeps_the_vector_accurate"),
+    "handing over to LAPACK": ("LAPACK_BASE_PASSES", 3000, "test_a_spectrum_too_wide_for_lanczos"),
+    "giving up iteration": ("PASSES_BEFORE_MODEST", 3000, "test_iteration_gives_up_later"),
+    "streams in double": ("SINGLE_SHARE_OF_TOL", 1e30, "test_single_precision_data_with_hugely"),
+    "huge weights": ("HUGE_WEIGHT", inf, "test_huge_weights_do_not_drown_the_rest"),
+    "huge negative weights": ("HUGE_NEGATIVE_WEIGHT", inf, "test_huge_weights_do_not_drown"),
+    "checking matmat": ("MATMAT_AGREEMENT", inf, "test_forms_of_A"),
+    "storing an operator": ("MOST_COLUMNS_STORED", 0, "test_a_narrow_operator_is_applied_once"),
+    "few probes": ("PROBE_SCATTER", 0, "test_equal_rows_of_an_opaque_operator_take_few_probes"),
+    "one long row": ("PROBE_OUTLIER", inf, "test_one_long_row_of_an_opaque_operator_is_noticed"),
+    "range of masks": ("MASK_RANGE", 1e300, "test_masks_beyond_the_range_of_single_precision"),
+    # Phase retrieval
+    "scaling columns first": ("EQUILIBRATION_ROUNDS", 0, "test_one_long_column_does_not_set"),
+    "no copy of short columns": ("COLUMN_OVER_COPY_ERROR", 0, "test_one_long_column_does_not_set"),
+    "whitening": ("CORRELATED", inf, "test_correlated_columns_are_whitened"),
+    "smoothing": ("SMOOTHING", 0, "test_recovers_from_very_few_measurements"),
+    "two slow steps": ("SLOW_STEPS", 1, "test_quadratic_sensing_with_too_high_a_rank"),
+    "descent first": ("AMPLE_OVERSAMPLING", {"f": inf, "c": inf}, "test_ample_measurements_need"),
+    "messages first": ("AMPLE_OVERSAMPLING", {"f": 0, "c": 0}, "test_scarce_measurements_go_to"),
+    "damping": ("DAMPING", 1, "test_recovers_from_very_few_measurements"),
+    "restarts": ("RESTARTS", 0, "test_coded_diffraction"),
+    "agreement": ("AGREEMENT", 0, "test_noise_ends_the_search_once_two_starts_agree"),
+    "a second descent": (f"{PHASE}.DiagonalGram", object, "test_noise_ends_the_search"),
+    "none for diffraction": (f"{PHASE}.DiagonalGram", type(None), "test_noisy_diffraction_gets"),
+    "short patience": ("SHORT_PATIENCE", 250, "test_noisy_diffraction_gets_its_second_opinion"),
+    "spare columns": ("SPARE_COLUMNS", (), "test_spare_columns_get_round_false_minima"),
+    "a noise model": ("NOISE_ROUNDS", 0, "test_very_long_rows_are_held_back"),
+    "refitting it": ("NOISE_ROUNDS", 1, "test_the_noise_model_is_fitted_more_than_once"),
+    "its ridge": ("NOISE_RIDGE", 0, "test_a_ridge_helps_with_few_photons"),
+    "long rows": ("LONG_ROW", 1e300, "test_very_long_rows_are_held_back"),
+    "bright peaks": ("MEAN_OVER_MEDIAN", inf, "test_the_noise_model_is_fitted_more_than_once"),
+    "small offsets": ("LEAST_OFFSET", 0, "test_photon_counts_get_no_offset"),
+    "zero counts": ("LEAST_NOISE_EVIDENCE", inf, "test_zero_counts_show_that_short_rows_are_noisy"),
+    "negative values": ("LEAST_NOISE_EVIDENCE", inf, "test_negative_values_show_that_short_rows"),
+    "a background": ("TOO_BRIGHT", inf, "test_a_background_shows_that_dim_rows_are_noisy"),
+    # Sensing
+    "a second attempt": ("SENSING_ATTEMPTS", [(0, 0.7)], "test_sensing_starts_again"),
+    "a third attempt": ("SENSING_ATTEMPTS", [(0, 0.7), (2, 0.85)], "test_sensing_starts_again"),
+    "one attempt": ("AMPLE_SENSING", inf, "test_sensing_with_ample_noisy_measurements"),
+    "the falling ridge": ("THRESHOLD_RANGE", (0, 0), "test_the_ridge_lets_weak_components"),
+    "halving steps": ("GAUSS_NEWTON_HALVINGS", 1, "test_sensing_recovers_most_problems"),
+    "negligible components": ("NEGLIGIBLE", 0, "test_too_high_a_rank_does_no_harm"),
+    # Completion
+    "extra components": ("EXTRA_COMPONENTS", 0, "test_recovers_from_half_again_the_degrees"),
+    "adding components": ("IN_USE", inf, "test_exact_on_noiseless_data"),
+    "revival": ("REVIVAL_FLOOR", 0, "test_a_high_rank_is_not_taken_for_noise"),
+    "momentum": ("MOST_MOMENTUM", 0, "test_momentum_shortens_very_sparse_problems"),
+    "offsets": ("OFFSET_SIGMAS", inf, "test_offsets_are_learnt_where_they_help"),
+    "no offsets by chance": ("OFFSET_SIGMAS", -inf, "test_offsets_are_not_tried_without_a_sign"),
+    "no offsets when tiny": ("LEAST_FOR_OFFSETS", 0, "test_tiny_problems_are_not_given_offsets"),
+    "pruning": (f"{COMPLETION}._prune", lambda _, fit, most: fit, "test_does_not_overfit_noise"),
+    "rounded data": ("ROUNDED_DATA", 0, "test_rounded_data_show_no_extra_components"),
+    "lower ranks": ("LOCALISED", 0, "test_rows_of_very_uneven_size"),
+    "only if nearly exact": ("NEARLY_EXACT", inf, "test_noisy_fits_are_not_retried_at_lower_ranks"),
+    "forcing when tiny": ("TINY_COMPLETION", 0, "test_the_gap_is_twelve"),
+    "forcing when scarce": ("SCARCE_ENTRIES", 0, "test_a_high_rank_is_not_taken_for_noise"),
+    "the simplest fit": (f"{COMPLETION}._simplest", lambda _, fit, most: fit, "test_the_gap_is"),
+    "ending long runs": ("LONG_PROGRESS", (inf, 1, 1), "test_a_run_that_circles_or_creeps"),
+    "the symmetric margin": ("SYMMETRIC_MARGIN", 1, "test_making_a_fit_symmetric_keeps_it"),
+    "narrow cuts": ("SLOW_MIXING", inf, "test_blocks_that_too_few_entries_link_are_named"),
+    "a growing radius": ("AT_THE_BOUND", inf, "test_the_radius_grows_if_it_holds_descent_back"),
+}
+
+
+def pytest_configure():
+    """Switches off the heuristic that ABLATION names, when this file is loaded as a plugin."""
+    target, value, _ = ABLATIONS[os.environ["ABLATION"]]
+    owner, _, name = target.rpartition(".")
+    owner = pkgutil.resolve_name(owner or "specinit._tuning")
+    assert hasattr(owner, name), target
+    setattr(owner, name, value)
+
+
+def fails_without(name):
+    tests = Path(__file__).parent
+    test = ABLATIONS[name][2]
+    files = [path for path in tests.rglob("test_*.py") if f"def {test}" in path.read_text()]
+    command = [sys.executable, "-m", "pytest", "-p", "ablations", "-qx", "-k", test, *files]
+    environment = os.environ | {"ABLATION": name, "PYTHONPATH": str(tests)}
+    done = subprocess.run(command, cwd=tests.parent, env=environment, capture_output=True)
+    return done.returncode == 1
+
+
+if __name__ == "__main__":
+    needless = [name for name in sys.argv[1:] or ABLATIONS if not fails_without(name)]
+    print(f"No test fails without: {', '.join(needless)}" if needless else "Each one is needed.")
+    sys.exit(bool(needless))
