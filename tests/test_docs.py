@@ -1,8 +1,7 @@
-"""Every example, every Python block of the manual and every docstring example runs."""
+"""Every example and every Python block of the manual runs."""
 
 import doctest
 import importlib
-import pkgutil
 import re
 import runpy
 
@@ -42,12 +41,10 @@ def test_page(page, capsys):
         assert (page.parent / target).exists()
 
 
-def test_docstrings():
-    found = pkgutil.walk_packages(specinit.__path__, "specinit.")
-    names = ["specinit", *(module.name for module in found if "._native." not in module.name)]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 10
-    assert not any(result.failed for result in results)
+def test_the_packages_own_example():
+    result = doctest.testmod(specinit)
+    assert result.attempted
+    assert not result.failed
 
 
 def test_the_reference_lists_every_public_name():

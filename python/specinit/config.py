@@ -1,3 +1,5 @@
+"""What is installed, and what it runs on."""
+
 import platform
 from importlib.metadata import version
 
@@ -5,7 +7,15 @@ from . import __version__, _native
 
 
 def show_config() -> None:
-    """Print the version, the instruction set, the threads, and NumPy's and SciPy's BLAS."""
+    """Print the version, the instruction set, the threads, and NumPy's and SciPy's BLAS.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> si.show_config()  # doctest: +ELLIPSIS
+    specinit ... on Python ...
+    instruction set: ...
+    """
     import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that it is listed)
     from threadpoolctl import threadpool_info
 

@@ -3,6 +3,8 @@
 Lines are the theory. Markers are the means of simulated trials, with one standard deviation.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -37,7 +39,30 @@ def rho(
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The squared cosine against alpha, with a dotted line at each critical ratio."""
+    """The squared cosine against the sampling ratio, with a dotted line at each critical ratio.
+
+    Parameters
+    ----------
+    source : Simulation or Asymptotics
+        Trials, which are drawn with their theory, or the theory alone.
+    alpha : array_like, optional
+        The sampling ratios m / n that the theory's line should span.
+    label : str, optional
+        For the legend.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> ax = si.plot.rho(limit, alpha=[1, 30])
+    """
     ax = _axes(ax, _RATIO, r"squared cosine $\rho$")
     _draw(ax, source, alpha, lambda values: values.rho, label)
     ax.set_ylim(-0.02, 1.02)
@@ -51,7 +76,30 @@ def eigenvalues(
     inset: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """The top two eigenvalues against alpha, with their gap in an inset."""
+    """The top two eigenvalues of D against the sampling ratio.
+
+    Parameters
+    ----------
+    source : Simulation or Asymptotics
+        Trials, which are drawn with their theory, or the theory alone.
+    alpha : array_like, optional
+        The sampling ratios m / n that the theory's line should span.
+    inset : bool, default True
+        Whether to show their gap in an inset.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> ax = si.plot.eigenvalues(limit)
+    """
     ax = _axes(ax, _RATIO, "eigenvalue")
     _draw(ax, source, alpha, lambda values: values.lambda1, r"$\lambda_1$")
     _draw(ax, source, alpha, lambda values: values.lambda2, r"$\lambda_2$", marker="s", mark=False)
@@ -72,7 +120,30 @@ def gap(
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """lambda1 - lambda2 against alpha. It opens at the critical ratio."""
+    """lambda1 - lambda2 against the sampling ratio. It opens at the critical ratio.
+
+    Parameters
+    ----------
+    source : Simulation or Asymptotics
+        Trials, which are drawn with their theory, or the theory alone.
+    alpha : array_like, optional
+        The sampling ratios m / n that the theory's line should span.
+    label : str, optional
+        For the legend.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> ax = si.plot.gap(limit)
+    """
     ax = _axes(ax, _RATIO, r"gap $\lambda_1 - \lambda_2$")
     _draw(ax, source, alpha, lambda values: values.lambda1 - values.lambda2, label)
     return _with_legend(ax)
@@ -86,7 +157,31 @@ def critical_ratio(
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The first critical ratio of family(t) against t, with a dot at the lowest."""
+    """The first critical ratio of family(t) against t, with a dot at the lowest.
+
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+    family : callable
+        From a number t to a T, as `preprocess.Truncate` is.
+    t : array_like
+        The values to draw.
+    label : str, optional
+        For the legend.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> ax = si.plot.critical_ratio(si.models.PhaseRetrieval(), si.preprocess.Subset, [1, 2, 4])
+    """
     thresholds = as_real(t, "t").ravel()
 
     def first_ratio(T: Elementwise) -> float:
@@ -108,7 +203,33 @@ def critical_ratio(
 def spectrum(
     values: ArrayLike, limit: Asymptotics, alpha: float, *, bins: int = 50, ax: Axes | None = None
 ) -> Axes:
-    """A histogram of eigenvalues, or of those of a matrix D, against the limiting density."""
+    """A histogram of the eigenvalues of D, against their limiting density.
+
+    Parameters
+    ----------
+    values : array_like
+        The eigenvalues, or the matrix D itself.
+    limit : Asymptotics
+        The theory for the model and T behind D.
+    alpha : float
+        The sampling ratio m / n.
+    bins : int, default 50
+        For the histogram.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> A, y, _ = si.sample(limit.model, n=100, m=1000, seed=0)
+    >>> ax = si.plot.spectrum(si.data_matrix(A, y, limit.T), limit, alpha=10)
+    """
     _check_type(
         limit, "limit", Asymptotics, "an Asymptotics, which only a T that is bounded above has"
     )
@@ -133,7 +254,28 @@ def spectrum(
 
 
 def convergence(result: Outcome, *, label: str | None = None, ax: Axes | None = None) -> Axes:
-    """A recovery's residual against the iteration."""
+    """A recovery's residual against the iteration.
+
+    Parameters
+    ----------
+    result : Outcome
+        What any recovery solver returned.
+    label : str, optional
+        For the legend.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> A, y, _ = si.sample(si.models.PhaseRetrieval(), n=20, m=200, seed=0)
+    >>> ax = si.plot.convergence(si.phase_retrieval(A, y))
+    """
     _check_type(result, "result", Outcome, "the result of a recovery solver")
     ax = _axes(ax, "iteration", "relative residual")
     ax.semilogy(

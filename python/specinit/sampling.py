@@ -1,5 +1,7 @@
 """Synthetic problems."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -22,10 +24,36 @@ def sample(
     dtype: DTypeLike | None = None,
     lazy: bool = False,
 ) -> tuple[Any, Array, Array]:
-    """A Gaussian design A, measurements y, and the signal x, which is uniform on its sphere.
+    """A synthetic problem: a Gaussian design, its measurements, and the signal behind them.
 
-    `dtype` sets the precision; the model's field makes A and x real or complex. With `lazy`, A is
-    a GaussianDesign with the same entries.
+    Parameters
+    ----------
+    model : Model
+        The law of y. Its field makes A and x real or complex, and its norm is that of x.
+    n, m : int
+        The length of the signal, and the number of measurements.
+    seed : int, SeedSequence, Generator or None
+        For A, x and the noise.
+    dtype : dtype, optional
+        float32 or complex64 for single precision. The default is double.
+    lazy : bool, default False
+        Return A as a `GaussianDesign` with the same entries, which is never stored.
+
+    Returns
+    -------
+    A : ndarray or GaussianDesign
+        m x n, with standard normal entries.
+    y : ndarray
+        The m measurements.
+    x : ndarray
+        The signal, which is uniform on its sphere.
+
+    Examples
+    --------
+    >>> import numpy as np, specinit as si
+    >>> A, y, x = si.sample(si.models.PhaseRetrieval(), n=3, m=10, seed=0)
+    >>> np.allclose(y, (A @ x) ** 2)
+    True
     """
     check_model(model)
     chosen = as_kernel_dtype(dtype or float)

@@ -13,15 +13,40 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 class SpecinitWarning(UserWarning):
-    """The base class of every warning from this package."""
+    """The base class of every warning from this package.
+
+    Examples
+    --------
+    >>> import warnings, specinit as si
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", si.SpecinitWarning)  # raise, in place of a warning
+    """
 
 
 class ConvergenceWarning(SpecinitWarning):
-    """A solver stopped before it reached its tolerance."""
+    """A solver stopped before it reached its tolerance.
+
+    Examples
+    --------
+    >>> import warnings, specinit as si
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", si.ConvergenceWarning)
+    ...     si.phase_retrieval([[1, 0], [0, 1], [1, 1]], [1, 4, 9], max_iterations=0).status
+    'unfinished'
+    """
 
 
 class AmbiguityWarning(SpecinitWarning):
-    """The data admit more than one answer, and the one returned is arbitrary."""
+    """The data admit more than one answer, and the one returned is arbitrary.
+
+    Examples
+    --------
+    >>> import warnings, specinit as si
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", si.AmbiguityWarning)
+    ...     si.phase_retrieval([[1, 0], [0, 1]], [1, 4]).status
+    'underdetermined'
+    """
 
 
 def name_some(kind: str, indices: Sequence[Any] | Array) -> str:

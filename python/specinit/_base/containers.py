@@ -36,6 +36,10 @@ def is_sparse_frame(frame: Any) -> bool:
     return is_pandas(frame) and frame.ndim == 2 and hasattr(frame, "sparse")
 
 
+def is_xarray(values: Any) -> bool:
+    return hasattr(type(values), "indexes") and hasattr(type(values), "variable")
+
+
 def is_dask(array: Any) -> bool:
     return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
 
@@ -44,8 +48,8 @@ def unwrapped(values: Any) -> Any:
     """The sparse matrix or Dask array inside a wrapper, which would otherwise be made dense."""
     if type(values) is np.ndarray:  # np.load returns a pickled matrix in an array of no axes
         return values.item() if values.dtype == object and values.ndim == 0 else values
-    # An xarray. Asking any other kind for its `.data` would load a file whole.
-    if hasattr(type(values), "variable") and (
+    # Asking any other kind of xarray for its `.data` would load a file whole.
+    if is_xarray(values) and (
         is_dask(values) or _is_pydata(getattr(values.variable, "_data", None))
     ):
         values = values.data

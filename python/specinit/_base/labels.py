@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .containers import column_names, is_dask, is_pandas
+from .containers import column_names, is_dask, is_pandas, is_xarray
 from .typing import Array
 
 
@@ -30,15 +30,11 @@ def more_telling(first: list[Any] | None, second: list[Any] | None) -> list[Any]
 
 
 def _index_along(values: Any, axis: int) -> Any:
-    if _is_xarray(values) and values.ndim > axis:
+    if is_xarray(values) and values.ndim > axis:
         return values.indexes.get(values.dims[axis])
     if is_pandas(values) and values.ndim > axis:
         return values.axes[axis]
     return values.index.compute() if axis == 0 and _is_dask_frame(values) else None
-
-
-def _is_xarray(values: Any) -> bool:
-    return hasattr(type(values), "indexes") and hasattr(type(values), "ndim")
 
 
 def _is_dask_frame(values: Any) -> bool:
@@ -84,7 +80,7 @@ def matched_to_rows(A: Any, y: Any) -> Any:
     """y in the order of the rows of A."""
     if type(y) is np.ndarray:
         return y
-    if _is_xarray(A) and _is_xarray(y):
+    if is_xarray(A) and is_xarray(y):
         shared = [dim for dim in y.dims if dim in A.dims and y.sizes[dim] > 1]
         if shared and shared[0] != A.dims[0]:
             raise ValueError(

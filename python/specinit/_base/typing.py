@@ -1,3 +1,5 @@
+"""Short names for the types in signatures."""
+
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 

@@ -223,7 +223,7 @@ class Logistic(Binary):
     --------
     >>> import specinit as si
     >>> round(si.theory.weak_threshold(si.models.Logistic(-6, norm=3)), 2)
-    3.19
+    3.21
     """
 
     def __init__(

@@ -1,3 +1,7 @@
+"""What `simulate` returns."""
+
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,7 +19,20 @@ _QUANTITIES = "rho", "lambda1", "lambda2"
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """One value for each sampling ratio."""
+    """A statistic over the trials of a `Simulation`.
+
+    Attributes
+    ----------
+    rho, lambda1, lambda2 : ndarray
+        One value for each sampling ratio.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> found = si.simulate(si.models.PhaseRetrieval(), si.preprocess.Clip(3), n=200, alpha=[2, 8])
+    >>> found.mean.rho.shape
+    (2,)
+    """
 
     rho: Array
     lambda1: Array
@@ -24,9 +41,27 @@ class Summary:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
-    """`rho`, `lambda1` and `lambda2` have one row for each ratio and one column for each trial.
+    """The trials of `simulate`. Printing it gives a table beside the theory.
 
-    Printing it gives a table beside the theory.
+    Attributes
+    ----------
+    model, T, n
+        As they were given.
+    method : str
+        "reduced" or "explicit".
+    alpha : ndarray
+        The sampling ratios m / n.
+    rho : ndarray
+        The squared cosine between the estimate and the signal, shaped (ratios, trials).
+    lambda1, lambda2 : ndarray
+        The top two eigenvalues of D, in that shape. The second is NaN if k was 1.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> found = si.simulate(si.models.PhaseRetrieval(), si.preprocess.Clip(3), n=200, alpha=[2, 8])
+    >>> found.rho.shape
+    (2, 16)
     """
 
     model: Model
@@ -37,7 +72,6 @@ class Simulation:
     rho: Array
     lambda1: Array
     lambda2: Array
-    """NaN if k was 1."""
 
     @cached_property
     def mean(self) -> Summary:
@@ -50,7 +84,7 @@ class Simulation:
         return Summary(*(spread_of(getattr(self, name)) for name in _QUANTITIES))
 
     @cached_property
-    def theory(self) -> "Asymptotics | None":
+    def theory(self) -> Asymptotics | None:
         """The limit for this model and T, or None where there is none, as for an unbounded T."""
         from ..theory import Asymptotics
 
@@ -60,7 +94,20 @@ class Simulation:
             return None
 
     def columns(self) -> dict[str, Array]:
-        """One row for each trial, ready for `pandas.DataFrame`."""
+        """One row for each trial, ready for `pandas.DataFrame`.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns alpha, trial, rho, lambda1 and lambda2.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> found = si.simulate(si.models.Poisson(), si.preprocess.Clip(3), n=50, alpha=2)
+        >>> list(found.columns())
+        ['alpha', 'trial', 'rho', 'lambda1', 'lambda2']
+        """
         ratios, trials = self.rho.shape
         labels = {"alpha": self.alpha.repeat(trials), "trial": np.tile(np.arange(trials), ratios)}
         return labels | {name: getattr(self, name).flatten() for name in _QUANTITIES}
@@ -82,8 +129,10 @@ class Simulation:
 
 
 def mean_of(trials: Array) -> Array:
+    """That of each row, without its NaN."""
     return np.ma.masked_invalid(trials).mean(axis=1).filled(np.nan)
 
 
 def spread_of(trials: Array) -> Array:
+    """The sample standard deviation of each row, without its NaN."""
     return np.ma.masked_invalid(trials).std(axis=1, ddof=1).filled(np.nan)

@@ -1,5 +1,7 @@
 """Many trials at each of some sampling ratios."""
 
+from __future__ import annotations
+
 from concurrent.futures import Executor
 
 import numpy as np
@@ -31,20 +33,49 @@ def simulate(
     executor: Executor | None = None,
     progress: bool | None = None,
 ) -> Simulation:
-    """Draw rho and the top two eigenvalues of D, for a Gaussian A with m = round(alpha * n) rows.
+    """Trials of the spectral method under a Gaussian design, at a finite n.
 
-    Args:
-        model: The law of y.
-        T: A vectorised, elementwise function of y.
-        n: The signal's dimension.
-        alpha: One sampling ratio, or several.
-        trials: How many independent trials to run at each ratio.
-        k: 1 leaves out lambda2, which above the threshold takes most of the time.
-        seed: Each trial derives its own stream, so threads and order change nothing.
-        method: "reduced" (which "auto" picks) draws a trial exactly in distribution without
-            drawing A. "explicit" draws A.
-        executor: Any concurrent.futures executor, or a Dask client. Each task uses one thread.
-        progress: Force the progress bar on or off.
+    Each draws the squared cosine rho between the estimate and the signal, and the top eigenvalues.
+
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+    T : callable
+        A vectorised, elementwise function of y.
+    n : int
+        The length of the signal.
+    alpha : array_like
+        One sampling ratio, or several. A has m = round(alpha * n) rows.
+    trials : int, default 16
+        How many independent trials to run at each ratio.
+    k : {2, 1}
+        1 leaves out lambda2, which above the threshold takes most of the time.
+    seed : int, SeedSequence, Generator or None, default 0
+        Each trial derives its own stream, so threads and order change nothing.
+    method : {"auto", "reduced", "explicit"}
+        "reduced", which "auto" picks, draws a trial exactly in distribution without drawing A.
+        "explicit" draws A.
+    executor : Executor, optional
+        Any concurrent.futures executor, or a Dask client. Each task uses one thread.
+    progress : bool, optional
+        Force the progress bar on or off.
+
+    Returns
+    -------
+    Simulation
+        Every trial, with means, spreads and the theory.
+
+    References
+    ----------
+    Y. M. Lu, "Householder Dice", arXiv:2101.07464, of which "reduced" is a one-sided form.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> found = si.simulate(si.models.PhaseRetrieval(), si.preprocess.Clip(3), n=5000, alpha=8)
+    >>> bool(abs(found.mean.rho[0] - found.theory.predict(8).rho) < 0.02)
+    True
     """
     check_model(model)
     check_callable(T, "T", "preprocess.Truncate(3)")

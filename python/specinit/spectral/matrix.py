@@ -19,7 +19,7 @@ from ..preprocess import is_built_in
 
 
 def weights_for(y: Array, T: Elementwise) -> Array:
-    """z = T(y), for measurements that are already clean."""
+    """Z = T(y), for measurements that are already clean."""
     if is_built_in(T):
         return T(y)
     check_callable(T, "T", "preprocess.Truncate(3)")
@@ -29,6 +29,7 @@ def weights_for(y: Array, T: Elementwise) -> Array:
 
 
 def check_usable(rows: int, weighted: bool) -> None:
+    """Refuse a D of no rows, or of none with any weight."""
     if rows == 0:
         raise ValueError("There are no rows in A to estimate from. Pass at least one measurement.")
     if not weighted:
@@ -39,6 +40,7 @@ def check_usable(rows: int, weighted: bool) -> None:
 
 
 def require_matrix_memory(n: int, dtype: np.dtype[Any], copies: float) -> None:
+    """Refuse at once if so many copies of D cannot fit."""
     require_memory(
         copies * n * n * in_double(dtype).itemsize,
         f"The {n} x {n} data matrix",
@@ -56,6 +58,7 @@ def weighted_sum(operator: Operator, weights: Array, copies: float = 1) -> Weigh
 
 
 def form_matrix(operator: Operator, weights: Array, dtype: np.dtype[Any]) -> WeightedSum:
+    """D in full, and its size."""
     total = weighted_sum(operator, weights, copies=1 if dtype == operator.signal_dtype else 1.5)
     out = total.values if dtype == operator.signal_dtype else np.empty(total.values.shape, dtype)
     m = operator.shape[0]

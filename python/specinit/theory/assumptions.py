@@ -1,5 +1,7 @@
 """Lu and Li's assumptions A4 to A6, and what to do when one fails."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -10,7 +12,22 @@ from ..quadrature.equations import Equations
 
 @dataclass(frozen=True)
 class Assumption:
-    """True or false in a condition; `message` says why, and what follows."""
+    """One assumption, which is true or false in a condition.
+
+    Attributes
+    ----------
+    holds : bool
+        Whether it holds.
+    message : str
+        Why, and what follows.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> limit.assumptions.A4.message
+    'T(y) lies between 0 and tau = 3.'
+    """
 
     holds: bool
     message: str
@@ -21,7 +38,24 @@ class Assumption:
 
 @dataclass(frozen=True, repr=False)
 class Assumptions(Mapping[str, Assumption]):
-    """Read as `assumptions.A5` or `assumptions["A5"]`, or print it."""
+    """The assumptions of Lu and Li's proof. Read them as attributes or by key, or print them.
+
+    Attributes
+    ----------
+    A4 : Assumption
+        T(y) is bounded, and never negative.
+    A5 : Assumption
+        T(y) is positively correlated with |u|^2.
+    A6 : Assumption
+        There is exactly one transition.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> all(limit.assumptions.values())
+    True
+    """
 
     A4: Assumption
     A5: Assumption
@@ -44,6 +78,7 @@ class Assumptions(Mapping[str, Assumption]):
 
 
 def assumptions_of(equations: Equations) -> Assumptions:
+    """Each of the three, judged on the law of T(y)."""
     return Assumptions(_bounded(equations), _correlated(equations), _one_transition(equations))
 
 

@@ -1,5 +1,7 @@
 """Theorem 1 and Proposition 1 of Lu and Li."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,14 +35,30 @@ def _brief(values: Any) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    """Limits in probability, each shaped like `alpha`."""
+    """Limits in probability as n and m grow together, each shaped like `alpha`.
+
+    Attributes
+    ----------
+    alpha : float or ndarray
+        The sampling ratio m / n.
+    rho : float or ndarray
+        The squared cosine between the top eigenvector of D and the signal.
+    lambda1, lambda2 : float or ndarray
+        The top two eigenvalues. The second is the edge of the bulk.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> found = limit.predict(10)
+    >>> bool(found.lambda1 > found.lambda2)
+    True
+    """
 
     alpha: Any
     rho: Any
-    """The squared cosine between the top eigenvector and the signal."""
     lambda1: Any
     lambda2: Any
-    """The second eigenvalue, which is the edge of the bulk."""
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_brief(value)}" for name, value in vars(self).items())
@@ -49,20 +67,56 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(Prediction):
-    """Points of Proposition 1's curve, in ascending `alpha`."""
+    """Points of Proposition 1's curve, in ascending `alpha`.
+
+    Attributes
+    ----------
+    alpha, rho, lambda1, lambda2 : ndarray
+        As in `Prediction`.
+    parameter : ndarray
+        The lambda at which each point lies.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+    >>> round(float(limit.curve().alpha[0]), 4)
+    6.9579
+    """
 
     parameter: Array
-    """The lambda at which each point lies."""
 
 
 class Asymptotics:
-    """The limit of the spectral method for one model and one T.
+    """The limit of the spectral method under a Gaussian design, for one model and one T.
 
-    Jumps in T or in the model are found without help. `breaks` lists values of y at the edges of
-    any feature of T so narrow that it might be missed.
+    Here n and m grow at the ratio alpha = m / n, and rho is the squared cosine between the estimate
+    and the signal. In the formulas, z = T(y) and v = |u / norm|^2.
 
-    >>> from specinit import models, preprocess
-    >>> limit = Asymptotics(models.PhaseRetrieval(), preprocess.Truncate(3))
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+    T : callable
+        A vectorised, elementwise function of y, bounded above.
+    breaks : array_like, optional
+        Values of y at the edges of any feature of T so narrow that it might be missed. Jumps
+        are found without help.
+
+    Attributes
+    ----------
+    model, T
+        As given.
+
+    References
+    ----------
+    Y. M. Lu and G. Li, "Spectral Initialization for Nonconvex Estimation: High-Dimensional Limit
+    and Phase Transitions", Theorem 1 and Proposition 1.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
     >>> print(f"{limit.critical_ratios[0]:.4f} {limit.predict(10).rho:.4f}")
     6.9579 0.1358
     """
@@ -104,13 +158,49 @@ class Asymptotics:
         return assumptions_of(self._equations)
 
     def predict(self, alpha: ArrayLike) -> Prediction:
-        """Theorem 1: rho and the top two eigenvalues at sampling ratios alpha = m / n."""
+        """Theorem 1: rho and the top two eigenvalues.
+
+        Parameters
+        ----------
+        alpha : array_like
+            Sampling ratios m / n.
+
+        Returns
+        -------
+        Prediction
+            Each field is shaped like alpha.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> limit.predict([5, 10]).rho.round(4).tolist()
+        [0.0, 0.1358]
+        """
         ratios = as_ratios(alpha)
         limits = ratios.copy(), *self._equations.predict(ratios.ravel())
         return Prediction(*(values.reshape(ratios.shape)[()] for values in limits))
 
     def curve(self, points: int = 200) -> Curve:
-        """Proposition 1: the stretches of rho(alpha) above 0, traced by their parameter lambda."""
+        """Proposition 1: the stretches of rho(alpha) above 0, traced by their parameter lambda.
+
+        Parameters
+        ----------
+        points : int, default 200
+            About how many, evenly spread in log(alpha).
+
+        Returns
+        -------
+        Curve
+            It is empty if rho is 0 at every alpha.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> limit.curve(50).rho.shape
+        (50,)
+        """
         equations, points = self._equations, as_count(points, "points")
         ratios = self.critical_ratios
         t = np.empty(0)
@@ -130,7 +220,25 @@ class Asymptotics:
         return Curve(alpha, equations.alignment(rows), parameter * rows[MEAN_V], bulk, parameter)
 
     def required_ratio(self, rho: ArrayLike) -> Any:
-        """The least alpha at which the limit reaches rho, or infinity if it never does."""
+        """How many measurements for each entry of the signal it takes to reach some rho.
+
+        Parameters
+        ----------
+        rho : array_like
+            Squared cosines, from 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            The least alpha that reaches each, or infinity if none does.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> round(float(limit.required_ratio(0.1358)), 1)
+        10.0
+        """
         from scipy.optimize import brentq
 
         wanted, equations = as_real(rho, "rho"), self._equations
@@ -154,29 +262,125 @@ class Asymptotics:
         return np.vectorize(ratio_for, otypes=[float])(wanted)[()]
 
     def phi(self, lam: ArrayLike) -> Any:
-        """Equation (9): lambda E[z v / (lambda - z)], for lambda > tau."""
+        """Equation (9): lambda E[z v / (lambda - z)].
+
+        Parameters
+        ----------
+        lam : array_like
+            Values of lambda above `tau`.
+
+        Returns
+        -------
+        float or ndarray
+            Shaped like lam.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> bool(limit.phi(4) > limit.phi(5))
+        True
+        """
         points, rows = self._rows_at(lam)
         return (points * rows[MEAN_V])[()]
 
     def zeta(self, lam: ArrayLike, alpha: ArrayLike) -> Any:
-        """Equation (10): lambda / alpha + lambda E[z / (lambda - z)], for lambda > tau."""
+        """Equation (10): lambda / alpha + lambda E[z / (lambda - z)].
+
+        Parameters
+        ----------
+        lam : array_like
+            Values of lambda above `tau`.
+        alpha : array_like
+            Sampling ratios m / n.
+
+        Returns
+        -------
+        float or ndarray
+            In the broadcast shape.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> round(float(limit.zeta(4, 1) - limit.zeta(4, 2)), 9)
+        2.0
+        """
         return self._equations.zeta(*self._rows_at(lam), as_ratios(alpha))[()]
 
     def psi(self, lam: ArrayLike, alpha: ArrayLike) -> Any:
-        """Equation (12): zeta, held at its minimum to the left of the minimiser."""
+        """Equation (12): zeta, held at its minimum to the left of the minimiser.
+
+        Parameters
+        ----------
+        lam : array_like
+            Values of lambda above `tau`.
+        alpha : array_like
+            Sampling ratios m / n.
+
+        Returns
+        -------
+        float or ndarray
+            In the broadcast shape.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> bool(abs(limit.psi(3.001, 10) - limit.predict(10).lambda2) < 1e-9)
+        True
+        """
         ratios = as_ratios(alpha)
         edge = self._equations.eigenvalue_at(self._equations.solve(B, ratios.ravel()))
         return self.zeta(np.maximum(self._rows_at(lam)[0], edge.reshape(ratios.shape)), ratios)
 
     def density(self, alpha: float, x: ArrayLike) -> Any:
-        """The limiting density of the eigenvalues of D at x, without the atom at zero."""
+        """The limiting density of the eigenvalues of D, without the atom at zero.
+
+        Parameters
+        ----------
+        alpha : float
+            The sampling ratio m / n.
+        x : array_like
+            Where to evaluate it.
+
+        Returns
+        -------
+        float or ndarray
+            Shaped like x.
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> (limit.density(10, [0.6, 5]) > 0).tolist()
+        [True, False]
+        """
         points = as_real(x, "x")
         check_finite(points, "x")
         found = bulk_density(self._fine_atoms, as_number(alpha, "alpha", above=0), points.ravel())
         return found.reshape(points.shape)[()]
 
     def mass_at_zero(self, alpha: ArrayLike) -> Any:
-        """The share of the eigenvalues of D that are zero."""
+        """The share of the eigenvalues of D that are zero.
+
+        Parameters
+        ----------
+        alpha : array_like
+            Sampling ratios m / n.
+
+        Returns
+        -------
+        float or ndarray
+            max(0, 1 - alpha P(z != 0)).
+
+        Examples
+        --------
+        >>> import specinit as si
+        >>> limit = si.theory.Asymptotics(si.models.PhaseRetrieval(), si.preprocess.Truncate(3))
+        >>> limit.mass_at_zero([0.5, 2]).round(2).tolist()
+        [0.54, 0.0]
+        """
         return mass_at_zero(self._atoms, as_ratios(alpha))[()]
 
     @cached_property

@@ -1,5 +1,7 @@
 """The best that any T can do, and the best member of a family."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,13 +23,59 @@ _HOPELESS = 1e3  # the loss of a member that has no transition
 
 
 def weak_threshold(model: Model) -> float:
-    """The lowest critical ratio of any T, or infinity if no T works."""
+    """The least m / n at which any T gives an estimate that is aligned with the signal.
+
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+
+    Returns
+    -------
+    float
+        1 / E (E[v | y] - 1)^2 for v = |u / norm|^2, which is infinite if no T works.
+
+    References
+    ----------
+    W. Luo, W. Alghamdi and Y. M. Lu, "Optimal Spectral Initialization for Signal Recovery with
+    Applications to Phase Retrieval", arXiv:1811.04420.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> round(si.theory.weak_threshold(si.models.PhaseRetrieval()), 6)
+    0.5
+    """
     check_model(model)
     return lowest_threshold(best_atoms(law_of(model)))
 
 
 def optimal_rho(model: Model, alpha: ArrayLike) -> Any:
-    """The highest rho of any T, shaped like alpha."""
+    """The highest limiting squared cosine that any T reaches.
+
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+    alpha : array_like
+        Sampling ratios m / n.
+
+    Returns
+    -------
+    float or ndarray
+        Shaped like alpha. It is 0 up to the weak threshold.
+
+    References
+    ----------
+    W. Luo, W. Alghamdi and Y. M. Lu, "Optimal Spectral Initialization for Signal Recovery with
+    Applications to Phase Retrieval", arXiv:1811.04420.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> (si.theory.optimal_rho(si.models.PhaseRetrieval(), [0.4, 4]) > 0.8).tolist()
+    [False, True]
+    """
     check_model(model)
     ratios, atoms = as_ratios(alpha), best_atoms(law_of(model))
     rho = Equations(atoms).predict(ratios.ravel())[0].reshape(ratios.shape)
@@ -41,9 +89,30 @@ def tune(
     alpha: float | None = None,
     bounds: tuple[float, float] | None = None,
 ) -> Member:
-    """The member family(t) with the lowest critical ratio, or with the highest rho at alpha.
+    """The best member of a family of functions T.
 
-    t is sought between `bounds`, or by default over the range of y.
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+    family : callable
+        From a number t to a T, as `preprocess.Truncate` is.
+    alpha : float, optional
+        The ratio m / n at which to seek the highest squared cosine. By default, the lowest
+        critical ratio is sought.
+    bounds : tuple of float, optional
+        The least and greatest t. By default, the range of y.
+
+    Returns
+    -------
+    callable
+        family(t), for the best t.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> round(si.theory.tune(si.models.PhaseRetrieval(), si.preprocess.Truncate).t, 2)
+    7.12
     """
     from scipy.optimize import minimize_scalar
 

@@ -13,7 +13,7 @@ from ...linalg.products import row_squares
 
 
 def incoherence(U: ArrayLike) -> float:
-    """n max_i |Q_i|^2 / r, for an orthonormal basis Q of the columns of U.
+    """N max_i |Q_i|^2 / r, for an orthonormal basis Q of the columns of U.
 
     The lower it is, the fewer entries completion needs.
 
