@@ -68,17 +68,17 @@ def limits() -> None:
         ("D", 30_011, 1013),
     ]:
         A = si.standard_normal((m, n), seed=0, dtype=dtype)
-        design, z, label = as_operator(A), np.linspace(-1, 2, m), f"{m} x {n} {A.dtype}"
+        operator, z, label = as_operator(A), np.linspace(-1, 2, m), f"{m} x {n} {A.dtype}"
         flops = m * n * (n + 1) * (4 if dtype == "D" else 1) / 1e9
         limit = peak * (2 if dtype == "f" else 1)
         report(
             f"accumulation, {label}",
-            flops / least_seconds(partial(design.weighted_sum, z)),
+            flops / least_seconds(partial(operator.weighted_sum, z)),
             limit,
             "GFLOP/s",
         )
-        V = si.standard_normal((2, n), seed=1, dtype=design.signal_dtype)
-        seconds = least_seconds(partial(design.product, z, V))
+        V = si.standard_normal((2, n), seed=1, dtype=operator.signal_dtype)
+        seconds = least_seconds(partial(operator.product, z, V))
         report(f"product with 2 vectors, {label}", A.nbytes / seconds / 1e9, bandwidth, "GB/s")
     out = data.view("float32")
     seconds = least_seconds(partial(si.standard_normal, out.shape, seed=0, out=out))

@@ -15,6 +15,7 @@ SECTIONS = {
     "streaming": "spectral",
     "alternating": "spectral",
     "limits": "machine",
+    "costs": "costs",
     "inputs": "inputs",
     "helpers": "helpers",
     "growth": "growth",
