@@ -1,7 +1,7 @@
 // What the kernels' work costs, in nanoseconds of one core with the widest vectors.
 //
 // These decide how many threads to wake, how often to check for an interrupt, and how to trade one
-// kind of work for another. They were fitted by hand to timings on AMD Zen cores, and need to be
+// kind of work for another. They are rough estimates for AMD Zen cores, and need to be
 // right only to about a factor of two. python/specinit/_tuning.py has those of the Python.
 #pragma once
 

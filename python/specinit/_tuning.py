@@ -2,9 +2,9 @@
 
 Each section says where its numbers came from, unless a number says otherwise:
 
-- Costs were fitted by hand to timings on AMD Zen cores. They steer choices, never results, and need
-  to be right only to about a factor of two. `python benchmarks/run.py costs` sets them beside
-  timings on the machine at hand.
+- Costs are rough estimates for AMD Zen cores. They steer choices, never results, and need to be
+  right only to about a factor of two. `python benchmarks/run.py costs` sets them beside timings on
+  the machine at hand, and docs/benchmarks.md has one such table.
 - Budgets are round numbers that bound memory or time.
 - Thresholds "by trial" are round numbers that did well on the tests and benchmarks. None is a
   proven optimum.
@@ -63,7 +63,7 @@ TRIAL_ROWS_AT_ONCE = 1 << 16  # measured at a time in a simulated trial
 PARALLEL_TRIAL_BYTES = 1.2e9  # for all the trials that run side by side
 ROWS_PER_TASK = 200_000  # of the trials that one task runs: a few milliseconds
 
-# ---- Forms of A. Break-even points, from the same timings as the costs ---------------------------
+# ---- Forms of A. Break-even points, by trial -----------------------------------------------------
 
 WORTHWHILE_COPY = 0.7  # the most that a copy's product may cost, over the original's
 LEAST_COPIED_COLUMNS = 64  # shorter rows are bound by their overheads
@@ -103,8 +103,9 @@ SINGLE_EIGEN_TOL, DOUBLE_EIGEN_TOL = 1e-4, 1e-6
 SINGLE_RECOVERY_TOL, DOUBLE_RECOVERY_TOL = 1e-5, 1e-7
 SINGLE_COMPLETION_TOL, DOUBLE_COMPLETION_TOL = 1e-6, 1e-8
 WIRTINGER_STEP = {"f": 0.1, "c": 0.2}  # over |x|^2, for real and for complex signals
-SENSING_STEP = 1 / 3  # over sigma_1, from Theorem 8.2 of Ma's lecture
-COMPLETION_STEP = 0.4  # over sigma_1, by trial. That of his Theorem 8.10 is far too small to use
+# Over sigma_1. The first is from Theorem 8.2 of Ma, "Generic analysis of local convergence". The
+# second is by trial, since that of his Theorem 8.10 is far too small to use.
+SENSING_STEP, COMPLETION_STEP = 1 / 3, 0.4
 
 # ---- Eigen-solvers. By trial ---------------------------------------------------------------------
 
@@ -127,7 +128,7 @@ RESIDUAL_OVER_COPY_ERROR = 4  # the least residual that descent on a copy reache
 LOW_PRECISION_ROUNDING = 1 / 30  # of the copy's error, times |D|: the least residual worth seeking
 COLUMN_OVER_COPY_ERROR = 1000  # the shortest column, over the longest, that a copy may have
 
-# ---- The route of `estimate`, in passes over A. Counted on the benchmark's problems --------------
+# ---- The route of `estimate`, in passes over A. By trial -----------------------------------------
 
 ALWAYS_FORMED = 32  # columns. So small a D costs less than the passes in every case
 GAP_PASSES, NARROWEST_RATIO = 7, 4  # passes for each digit: 1 + 7 / sqrt(max(m / n, 4))

@@ -103,7 +103,6 @@ class Model(ABC):
         >>> si.models.PhaseRetrieval().draw(np.array([-2.0]), np.random.default_rng(0)).tolist()
         [4.0]
         """
-        raise NotImplementedError
 
     def density(self, y: Array, u: Array) -> Array:
         """The density f(y | u), or the probability of y where it has one of its own.

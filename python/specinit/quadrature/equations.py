@@ -14,6 +14,7 @@ from .._base.typing import Array
 from .atoms import Atoms
 from .panels import Interpolant, nodes_in
 
+# From lambda - tau = 1e-13 to 3e19, in units of z, on panels narrower than the strip.
 _EDGES = np.arange(-30.0, 46, 3)
 # Rows of the table. MEAN is E c, and SIZE = E |c| (v + 1) measures the rounding error of A.
 A, B, C, MEAN, MEAN_V, SIZE = range(6)

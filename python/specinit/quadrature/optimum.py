@@ -1,4 +1,8 @@
-"""The best T of all, 1 - 1 / E[v | y] (Luo, Alghamdi and Lu, 2019)."""
+"""The best T of all, 1 - 1 / E[v | y].
+
+The source is Luo, Alghamdi and Lu, "Optimal Spectral Initialization for Signal Recovery with
+Applications to Phase Retrieval" (arXiv:1811.04420).
+"""
 
 from functools import partial
 
@@ -9,8 +13,8 @@ from .atoms import Atoms, atoms_of
 from .equations import Equations
 from .laws import Law
 
-_FLOORS = (2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 120, 200, 400, 1000)
-_ALLOWED_LOSS = 0.007
+_FLOORS = (2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 120, 200, 400, 1000)  # about sqrt(2) apart
+_ALLOWED_LOSS = 0.007  # at the ratios that are checked, which leaves room for 1% between them
 
 
 def best_weights(law: Law, y: Array, floor: float = 1e150) -> Array:

@@ -189,6 +189,7 @@ def _candidates(law: Law, bounds: tuple[float, float] | None) -> Array:
         if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
             raise ValueError(f"bounds is {bounds!r}. Pass finite (lowest, highest) values of t.")
         return (np.geomspace if ends[0] > 0 else np.linspace)(ends[0], ends[1], 25)
+    # Quantiles evenly spread in log-odds, most densely where thresholds usually lie.
     levels = law.quantiles(1 / (1 + np.exp(-np.r_[-9:-3:2, -3:7:0.5, 7:20:2])))
     levels = np.unique(levels)
     if isinstance(law, Discrete):

@@ -58,7 +58,10 @@ def by_gradient_descent(
 
 
 def spectral_start(data: Measurements, rank: int, seed: int) -> Array:
-    """The top of sum w_i y_i A_i (Lemma 8.4 of Ma's lecture), rescaled by least squares."""
+    """The top of sum w_i y_i A_i, rescaled by least squares.
+
+    Lemma 8.4 of Ma, "Generic analysis of local convergence", bounds its error.
+    """
     factorisation = data.factorisation
     surrogate = data.back_projection(data.y).reshape(factorisation.shape)
     if factorisation.symmetric:
