@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from . import models, preprocess
 from ._base.alerts import AmbiguityWarning, ConvergenceWarning, SpecinitWarning
 from .metrics import distance, factor_distance, squared_cosine
-from .operators import CodedDiffraction, GaussianDesign, Operator, standard_normal
+from .operators import CodedDiffraction, GaussianDesign, Operator, Ptychography, standard_normal
 from .sampling import sample
 from .spectral import Accumulator, Estimate, data_matrix, estimate
 
@@ -48,6 +48,7 @@ __all__ = [
     "LowRank",
     "Operator",
     "Outcome",
+    "Ptychography",
     "Recovery",
     "Simulation",
     "SpecinitWarning",

@@ -48,6 +48,15 @@ def diffraction(dtype):
     return si.CodedDiffraction(masks), np.vstack([fourier * mask.ravel() for mask in masks])
 
 
+def scan(dtype):
+    probe, corners = random(dtype)[0, :15].reshape(5, 3), [(0, column % 4) for column in range(10)]
+    units = np.eye(N).reshape(N, 5, 6)
+    A = [
+        np.fft.fft2(probe * units[:, :, j : j + 3], norm="ortho").reshape(N, -1) for _, j in corners
+    ]
+    return si.Ptychography(probe, corners, (5, 6)), np.hstack(A).T
+
+
 def real_fft(dtype):
     A = pylops.signalprocessing.FFT(
         N, nfft=2 * M - 1, real=True, engine="scipy", dtype=np.finfo(dtype).dtype
@@ -79,6 +88,8 @@ KINDS = {
     "diffraction, prepared": changed(diffraction, as_operator),
     "diffraction, single": changed(diffraction, lambda A: A.low_precision() or A),
     "diffraction on real signals": changed(diffraction, on_real_signals),
+    "scan": scan,
+    "scan, single": changed(scan, lambda A: A.low_precision() or A),
     "dense on real signals": changed(wrapped(np.asarray), on_real_signals),
     "16-bit": changed(wrapped(np.asarray), lambda A: A.low_precision()),
     "16-bit in chunks": changed(streamed, lambda A: A.low_precision()),
@@ -164,7 +175,7 @@ def test_gram(case, factored, by_pattern):
     scales = (1 + case.rng.random(N)) / np.sqrt(case.weighted(weights).diagonal().real)
     C, r = scales[:, None] * case.weighted(weights) * scales, case.signals(1)
     gram = case.operator.gram(weights, scales, factored)
-    assert isinstance(gram, DiagonalGram) == (by_pattern and "diffraction" in case.kind)
+    assert isinstance(gram, DiagonalGram) == (by_pattern and case.kind[:4] in ("diff", "scan"))
 
     solution, inverse = gram.solve(r, 0.5), np.linalg.inv(C + 0.5 * np.eye(N))
     if gram.whiten() is None:

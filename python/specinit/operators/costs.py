@@ -20,10 +20,10 @@ from ..linalg.eigen import HermitianMap
 from .arrays import SparseOperator
 from .base import Operator
 from .cluster import DaskOperator
-from .diffraction import CodedDiffraction
 from .external import ExternalOperator
 from .kernel import CompactOperator, KernelOperator
 from .real_signal import RealSignalOperator
+from .windowed import WindowedFourier
 
 
 class Costs(NamedTuple):
@@ -96,7 +96,7 @@ def _(operator: SparseOperator) -> Costs:
 
 
 @costs_of.register
-def _(operator: CodedDiffraction) -> Costs:
+def _(operator: WindowedFourier) -> Costs:
     product = tuning.FFT_ROW_COST
     accumulate = tuning.FFT_COLUMN_SHARE * operator.shape[1] * product
     return Costs(product, accumulate, block=1, low_product=product / 2)
