@@ -1,5 +1,7 @@
 """Every kind of operator against the matrix that it stands for. A new kind is one more entry."""
 
+from contextlib import nullcontext
+
 import dask.array
 import numpy as np
 import pylops
@@ -140,7 +142,10 @@ def test_the_two_products_are_adjoint(case, block):
 @pytest.mark.parametrize("block", [1, 3])
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_fused_map_is_the_composed_one(case, block, compiled):
-    X, loss = case.signals(block), AmplitudeLikelihood(np.ones(M), case.weights, 1).loss_at()
+    X, loss = (
+        case.signals(block),
+        AmplitudeLikelihood(np.ones(M), case.weights).shifted(1).loss_at(),
+    )
     expected_sums, values = loss.definition(case.A @ X.T)
     sums, found = case.operator.map_rows(loss if compiled else RowFunction(loss.definition), X)
     assert sums == pytest.approx(expected_sums, rel=case.error)
@@ -212,3 +217,35 @@ def test_a_users_subclass_serves_every_solver(dtype):
             si.distance(si.matrix_sensing(given, A @ x, 1, shape=(8, 10)).to_dense().ravel(), x)
             < 1e-4
         )
+
+
+def test_a_subclass_of_a_built_in_operator_is_called():
+    for kind, arguments in [
+        (si.GaussianDesign, (400, 40)),
+        (si.CodedDiffraction, (random("D")[:8],)),
+    ]:
+
+        class Doubled(kind):
+            def forward(self, X):
+                return 2 * super().forward(X)
+
+            def adjoint(self, U):
+                return 2 * super().adjoint(U)
+
+        A = Doubled(*arguments, **({"seed": 0} if kind is si.GaussianDesign else {}))
+        x = normal(np.random.default_rng(0), A.shape[1], A.dtype)
+        assert si.distance(si.phase_retrieval(A, np.abs(A.forward(x[None])) ** 2).x, x) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [(lambda U: U.astype("f"), None), (np.transpose, "returned shape"), (lambda U: 1j * U, "real")],
+)
+def test_the_products_of_a_subclass_are_checked_and_converted(change, error):
+    class Changed(Counted):
+        def forward(self, X):
+            return change(super().forward(X))
+
+    A = random("f")
+    with pytest.raises((TypeError, ValueError), match=error) if error else nullcontext():
+        assert si.phase_retrieval(Changed(A), A[:, 0] ** 2).status == "solved"

@@ -21,11 +21,14 @@ from .arrays import array_operator
 from .base import Operator
 from .cluster import DaskOperator
 from .external import ExternalOperator, external_operator
+from .subclass import SubclassOperator, has_own_products
 
 
 def as_operator(A: Any, at_least: DTypeLike = np.float32, progress: bool | None = None) -> Operator:
     """A, to be computed in its own dtype or in `at_least`, whichever is wider."""
     if isinstance(A, Operator):
+        if has_own_products(A):
+            return SubclassOperator(A)
         return A.prepared(np.promote_types(A.dtype, at_least), progress)
     A = _unwrapped_matrix(A)
     if hasattr(A, "matvec"):

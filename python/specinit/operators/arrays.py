@@ -54,6 +54,10 @@ class DenseOperator(ResidentOperator):
         by_rows = array.dtype != dtype or array.strides[1] == array.itemsize
         self.source, self.is_copy = "memory" if by_rows else "strided", is_copy
         self.most_copy_bytes = tuning.STREAMED_COPY_BYTES if mapped else math.inf
+        self._first_row = array[:1]
+
+    def has_imaginary_part(self) -> bool:
+        return bool(self._first_row.imag.any()) or super().has_imaginary_part()
 
 
 class SparseOperator(ResidentOperator):

@@ -169,6 +169,11 @@ class Operator(ABC):
         # The adjoint on real signals drops the imaginary half.
         return rows, columns if self.signal_dtype == self.projection_dtype else 2 * columns
 
+    def has_imaginary_part(self) -> bool:
+        """Whether any entry has one."""
+        probe = fixed_normals((1, self.shape[1]), np.dtype(float)).astype(self.signal_dtype)
+        return bool(self.forward(probe).imag.any())
+
     def low_precision(self, weights: Array | None = None) -> Operator | None:
         """A less precise copy that is quicker to apply, of the rows of nonzero weight, or None."""
         return None
@@ -180,12 +185,12 @@ class Operator(ABC):
 
 def _mean_square(sample: Callable[[int], Array], real: bool) -> Array:
     """The variance of each entry of normal samples, or their common variance if they look alike."""
-    total = np.zeros(1)
-    for count in range(1, tuning.MOST_PROBES + 1):
+    total, most = np.zeros(1), tuning.MOST_PROBED_REALS // (1 if real else 2)
+    for count in range(1, most + 1):
         total = total + np.abs(sample(count)) ** 2
         if count == tuning.FIRST_PROBES and _could_be_equal(total, count if real else 2 * count):
             return np.full(len(total), total.mean() / count)
-    return total / tuning.MOST_PROBES
+    return total / most
 
 
 def _could_be_equal(sums: Array, k: int) -> bool:

@@ -23,6 +23,7 @@ from .cluster import DaskOperator
 from .external import ExternalOperator
 from .kernel import CompactOperator, KernelOperator
 from .real_signal import RealSignalOperator
+from .subclass import SubclassOperator
 from .windowed import WindowedFourier
 
 
@@ -66,7 +67,7 @@ def costs_of(operator: Operator) -> Costs:
     product = tuning.OPAQUE_ROW_COST + tuning.OPAQUE_CALL_COST / max(1, m)
     accumulate = tuning.OPAQUE_COLUMN_SHARE * n * product
     # Whoever offers a copy is believed that it is quicker.
-    offers_copy = type(operator).low_precision is not Operator.low_precision
+    offers_copy = isinstance(operator, SubclassOperator) and operator.offers_copy
     low_product = product / 2 if offers_copy else math.inf
     return Costs(product, accumulate, 1, low_product, on_kernel_threads=False)
 

@@ -188,7 +188,11 @@ class GaussianDesign(KernelOperator):
         """A copy with a progress bar, or its slices where the kernel cannot or need not draw."""
         is_small = math.prod(self.shape) * dtype.itemsize <= tuning.LOADED_BYTES
         # Another dtype would be other samples, and a subclass may have changed them.
-        if is_small or dtype != self.dtype or type(self) is not GaussianDesign:
+        if (
+            is_small
+            or dtype != self.dtype
+            or type(self).__getitem__ is not GaussianDesign.__getitem__
+        ):
             return array_operator(self, dtype, progress)
         own = copy.copy(self)
         own._progress = progress

@@ -33,10 +33,12 @@ class KernelOperator(Operator):
         """The task's result for each chunk in order. Chunks of zero weight may be left out."""
 
     def forward(self, X: Array) -> Array:
+        X = np.asarray(X, self.signal_dtype, "C")
         parts = list(self.each(lambda design, _: design.forward(X)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def adjoint(self, U: Array) -> Array:
+        U = np.asarray(U, self.signal_dtype, "C")
         return add_up(self.each(lambda design, rows: design.adjoint(U[rows])))
 
     def map_rows(self, function: RowFunction, X: Array) -> tuple[RowSums, Array]:

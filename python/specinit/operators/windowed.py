@@ -94,7 +94,8 @@ class WindowedFourier(Operator):
         """
         array = as_numeric(u, "u")
         if array.ndim == 2 and len(array) == self.shape[0]:
-            return np.array([self._back_projection(column).ravel() for column in array.T], complex)
+            own = self if self._workspace else self.prepared(self.dtype, None)
+            return np.array([own._back_projection(column).ravel() for column in array.T], complex)
         values = self._checked(array, "u", self.measurement_shape)
         return self.prepared(values.dtype, None)._back_projection(values)
 
@@ -134,6 +135,10 @@ class WindowedFourier(Operator):
         size = self.shape[0] // self.measurement_shape[0]
         by_pattern = self.pattern_energies(column_weights) / size
         return np.repeat(by_pattern, size), self.illumination(equilibration(by_pattern, offset))
+
+    def has_imaginary_part(self) -> bool:
+        """Only transforms of one or two points are real."""
+        return max(self.measurement_shape[1:]) > 2 or super().has_imaginary_part()
 
     def low_precision(self, weights: Array | None = None) -> Operator | None:
         """The windows in single precision, if that has the range. No row can be left out."""
