@@ -77,23 +77,23 @@ def refine(
         sizes = rules[..., 2]
         totals = settled + _sum_by(owner // pooled, sizes, owners)
         allowed = (totals.T * tolerance).T + negligible
-        rough = (rules[..., 0] + rules[..., 1] > allowed[:, owner // pooled]).any(axis=0)
-        rough &= upper - lower > 2.0**-48 * np.abs(upper)
-        if level == 39 or not rough.any():
+        unresolved = (rules[..., 0] + rules[..., 1] > allowed[:, owner // pooled]).any(axis=0)
+        unresolved &= upper - lower > 2.0**-48 * np.abs(upper)
+        if level == 39 or not unresolved.any():
             done.append((owner, lower, upper, values))
             break
-        if rough.sum() > most_panels:
+        if unresolved.sum() > most_panels:
             raise ValueError(
                 "T or the model is too irregular to integrate: it has thousands of jumps, or is "
                 "random. Pass deterministic, piecewise smooth functions in double precision."
             )
-        smooth = ~rough
+        smooth = ~unresolved
         done.append((owner[smooth], lower[smooth], upper[smooth], values[:, smooth]))
         settled = settled + _sum_by(owner // pooled, sizes * smooth, owners)
-        # With few rough panels the cost is in the number of levels, so they are cut finer.
-        parts = 8 if rough.sum() < 16 else 4
-        owner = np.repeat(owner[rough], parts)
-        lower, upper = subdivide(lower[rough], upper[rough], parts)
+        # With few unresolved panels the cost is in the number of levels, so they are cut finer.
+        parts = 8 if unresolved.sum() < 16 else 4
+        owner = np.repeat(owner[unresolved], parts)
+        lower, upper = subdivide(lower[unresolved], upper[unresolved], parts)
     *columns, tables = zip(*done, strict=True)
     (owner, lower, upper), values = map(np.concatenate, columns), np.concatenate(tables, axis=1)
     order = np.lexsort((lower, owner))

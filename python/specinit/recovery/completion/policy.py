@@ -5,11 +5,12 @@
 2. If that is not exact and the means of rows or columns stand out, explore again with offsets, and
    keep whichever predicts better.
 3. Prune: drop the extra components, and let idle ones fade under the learnt prior.
-4. If some components are localised, start again at each lower rank, and take the first that is
-   exact or predicts better.
-5. If the fit is not exact but could be, force the noise level down from the explored fit. Accept
-   only an exact fit with fewer unknowns than entries.
-6. Drop components from an exact fit for as long as it can be made exact again.
+4. If the fit is nearly exact and some components are localised, start again at each lower rank, and
+   take the first that is exact or predicts better.
+5. If the fit is not exact but could be, force the noise level down from the explored fit. Accept an
+   exact fit that has fewer unknowns than entries, or any if the pruned one had faded to nothing.
+6. Where entries are scarce or the problem is tiny, drop components from an exact fit for as long as
+   it can be made exact again.
 """
 
 import math
@@ -106,7 +107,8 @@ class Policy:
         misfits: list[float] = []
         while not self.monitor.must_stop:
             noise = min(tuning.COOLING * fit.noise, fit.misfit)
-            self._iterate(fit, most, True, max(noise, tuning.DEEPEST_COOLING * fit.misfit))
+            noise = max(noise, tuning.DEEPEST_COOLING * fit.misfit)
+            self._iterate(fit, most, weak_prior=True, most_noise=noise)
             misfits.append(fit.misfit)
             if _falls_too_slowly(misfits, *tuning.FORCED_PROGRESS):
                 break

@@ -109,7 +109,7 @@ class VariationalFit:
         right = self._right + self._momentum * (self._right - self._previous_right)
         variances = self._variances
         if weak_prior:
-            # A component that has faded is held just alive, ready for when the noise falls.
+            # A component that has faded keeps a least variance, so it can grow if the noise falls.
             floor = tuning.REVIVAL_FLOOR * self.noise_edge
             right[:, : self.rank] *= np.sqrt(np.maximum(1, floor / self.singular_values))
             weak = (self.singular_values + self.noise_edge) / math.sqrt(self.observed.cells)
