@@ -12,7 +12,8 @@ import sys
 from math import inf
 from pathlib import Path
 
-PHASE = "specinit.recovery.phase.policy"
+PHASE = "specinit.recovery.phase.search"
+PLAN = "specinit.recovery.phase.plan.PhasePlan"
 COMPLETION = "specinit.recovery.completion.policy.Policy"
 
 # A name: (what to replace, with what, the test that then fails).
@@ -43,8 +44,7 @@ ABLATIONS = {
     "scaling columns first": ("EQUILIBRATION_ROUNDS", 0, "test_one_long_column_does_not_set"),
     "no copy of short columns": ("COLUMN_OVER_COPY_ERROR", 0, "test_one_long_column_does_not_set"),
     "whitening": ("CORRELATED", inf, "test_correlated_columns_are_whitened"),
-    "smoothing": ("SMOOTHING", 0, "test_recovers_from_very_few_measurements"),
-    "two slow steps": ("SLOW_STEPS", 1, "test_quadratic_sensing_with_too_high_a_rank"),
+    "smoothing": ("SMOOTHING", 0, "test_smoothing_lets_descent_succeed_alone"),
     "descent first": ("AMPLE_OVERSAMPLING", {"f": inf, "c": inf}, "test_ample_measurements_need"),
     "messages first": ("AMPLE_OVERSAMPLING", {"f": 0, "c": 0}, "test_scarce_measurements_go_to"),
     "damping": ("DAMPING", 1, "test_recovers_from_very_few_measurements"),
@@ -54,8 +54,8 @@ ABLATIONS = {
     "none for diffraction": (f"{PHASE}.DiagonalGram", type(None), "test_noisy_diffraction_gets"),
     "short patience": ("SHORT_PATIENCE", 250, "test_noisy_diffraction_gets_its_second_opinion"),
     "spare columns": ("SPARE_COLUMNS", (), "test_spare_columns_get_round_false_minima"),
-    "a noise model": ("NOISE_ROUNDS", 0, "test_very_long_rows_are_held_back"),
-    "refitting it": ("NOISE_ROUNDS", 1, "test_the_noise_model_is_fitted_more_than_once"),
+    "a noise model": ("MOST_ROUNDS", 0, "test_very_long_rows_are_held_back"),
+    "refitting it": ("MOST_ROUNDS", 1, "test_the_noise_model_is_fitted_more_than_once"),
     "its ridge": ("NOISE_RIDGE", 0, "test_a_ridge_helps_with_few_photons"),
     "long rows": ("LONG_ROW", 1e300, "test_very_long_rows_are_held_back"),
     "bright peaks": ("MEAN_OVER_MEDIAN", inf, "test_the_noise_model_is_fitted_more_than_once"),
@@ -63,6 +63,41 @@ ABLATIONS = {
     "zero counts": ("LEAST_NOISE_EVIDENCE", inf, "test_zero_counts_show_that_short_rows_are_noisy"),
     "negative values": ("LEAST_NOISE_EVIDENCE", inf, "test_negative_values_show_that_short_rows"),
     "a background": ("TOO_BRIGHT", inf, "test_a_background_shows_that_dim_rows_are_noisy"),
+    "faint columns": ("FAINT_COLUMN", 0, "test_quadratic_sensing_with_too_high_a_rank"),
+    # Its detectors
+    "markers": ("MARKER_GAP", inf, "test_a_gap_needs_no_second_search"),
+    "piles": ("PILE_UP", inf, "test_faults_cost_little"),
+    "dead pixels": ("DARK_SHARE", inf, "test_faults_cost_little"),
+    "dark counts": ("DARK_PHOTONS", 0, "test_clean_counts_show_no_faults"),
+    "suspects": ("FALLING_MISS", 0, "test_many_mild_outliers"),
+    "searching again": ("MOST_SEARCHES", 1, "test_faults_cost_little"),
+    "the floor": ("HIGH_FLOOR", inf, "test_a_strong_background_does_not_prolong_the_search"),
+    "the secant": ("MOST_SECANT_GAIN", 1, "test_a_background_is_fitted_in_few_rounds"),
+    "rows near saturation": ("UNSATURATED", inf, "test_faults_cost_little"),
+    "bright rows": ("BRIGHT_ROW", inf, "test_clean_counts_show_no_faults"),
+    "a limit to that": ("MODEL_ERROR", inf, "test_many_mild_outliers"),
+    "read noise": ("MOST_OFFSET", 1e-9, "test_read_noise_and_uneven_gain_show_no_faults"),
+    "like brightness": (
+        "BRIGHTNESS_CLASSES",
+        1,
+        "test_uneven_gain_is_no_outlier_where_most_pixels_are_dark",
+    ),
+    "amplitudes": ("AMPLITUDE_BACKGROUND", inf, "test_amplitudes_are_recognised"),
+    # Its real patterns, scans and tests for uniqueness
+    "a brief probe": ("PROBE_STALL", 1e-3, "test_the_probe_for_an_imaginary_part_is_brief"),
+    "real if scarce": ("LEAST_TO_WIDEN", 0, "test_recovers_from_very_few_measurements"),
+    "informed starts": ("INFORMED", 0, "test_an_exact_scan_is_recovered_from_a_flat_start"),
+    "dim pixels": ("DIM_COLUMN", 0, "test_noise_is_not_amplified_in_dim_pixels"),
+    "easing their ridge": ("EASING", 1, "test_a_strong_phase"),
+    "a flat start anyway": (f"{PLAN}.is_local", False, "test_a_scan_whose_faults_hide"),
+    "local rows": (f"{PLAN}.is_local", False, "test_noise_is_not_amplified_in_dim_pixels"),
+    "narrow columns": ("LEAST_SPREAD", 0, "test_fibres_whose_modes_couple_weakly"),
+    "a poor model": ("POOR_MODEL", inf, "test_a_wrong_probe_is_not_fitted_finely"),
+    "a scan's stall": ("SCAN_STALL", 1e-5, "test_a_wrong_probe_is_not_fitted_finely"),
+    "long rows from x0": ("LONG_SHARE", inf, "test_long_rows_are_held_back_from_a_good_start"),
+    "few neighbours": ("FEW_NEIGHBOURS", 0, "test_a_direction_in_which_the_intensities"),
+    "a nudge": ("NUDGE", 0, "test_a_direction_in_which_the_intensities"),
+    "divergence": ("DIVERGED", inf, "test_message_passing_that_diverges_is_given_up"),
     # Sensing
     "a second attempt": ("SENSING_ATTEMPTS", [(0, 0.7)], "test_sensing_starts_again"),
     "a third attempt": ("SENSING_ATTEMPTS", [(0, 0.7), (2, 0.85)], "test_sensing_starts_again"),

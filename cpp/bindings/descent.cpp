@@ -38,12 +38,13 @@ HeldMap weighting(py::array weights) {
           std::make_unique<Weighting>(contents<double>(weights, weights.size()))};
 }
 
-HeldMap loss(bool amplitude, double smoothing, double offset, py::array targets, Optional weights,
-             Optional origin) {
+HeldMap loss(bool amplitude, double smoothing, double offset, double ceiling, py::array targets,
+             Optional weights, Optional origin) {
   const Index rows = targets.size(), width = origin ? reals_in(*origin) / rows : 0;
   const LossTerms terms{amplitude,
                         smoothing,
                         offset,
+                        ceiling,
                         contents<double>(targets, rows),
                         contents<double>(weights, rows),
                         contents<double>(origin, rows * width)};
@@ -102,8 +103,8 @@ py::tuple sweep(const HeldMap& held, const HeldDesign& matrix, py::array vectors
 void bind_descent(py::module_& module) {
   py::class_<HeldMap>(module, "RowMap", py::module_local())
       .def_static("weighting", weighting, "weights"_a)
-      .def_static("loss", loss, "amplitude"_a, "smoothing"_a, "offset"_a, "targets"_a, "weights"_a,
-                  "origin"_a)
+      .def_static("loss", loss, "amplitude"_a, "smoothing"_a, "offset"_a, "ceiling"_a, "targets"_a,
+                  "weights"_a, "origin"_a)
       .def_static("channel", channel, "mix"_a, "variance"_a, "amplitudes"_a, "scales"_a, "prior"_a,
                   "posterior"_a)
       .def("apply", apply, "values"_a, "first_row"_a)

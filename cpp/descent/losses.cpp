@@ -80,6 +80,7 @@ RowSums Weighting::apply_run(Index first, int count, double* values, int width) 
 RowSums Loss::apply_run(Index first, int count, double* u, int row_width) const {
   double slope[longest_run], loss = 0, misfit = 0;
   const double *y = terms_.targets + first, smoothing = terms_.smoothing, offset = terms_.offset;
+  const double ceiling = terms_.ceiling;
   for (int i = 0; i < count; ++i) slope[i] = 1;
   if (terms_.weights) std::copy_n(terms_.weights + first, count, slope);
   if (terms_.origin)
@@ -97,16 +98,17 @@ RowSums Loss::apply_run(Index first, int count, double* u, int row_width) const 
 #pragma omp simd reduction(+ : loss, misfit)
     for (int i = 0; i < count; ++i) {
       const double shift = offset + (y[i] > 0 ? smoothing * y[i] : 0), target = y[i] + shift;
-      const double found = std::sqrt(s[i] + shift + 1e-290),
-                   miss = found - std::sqrt(target > 0 ? target : 0);
+      const bool counts = (slope[i] > 0) & ((y[i] < ceiling) | (s[i] < y[i]));
+      const double found = std::sqrt(s[i] + shift + 1e-290);
+      const double miss = counts ? found - std::sqrt(target > 0 ? target : 0) : 0;
       loss += 0.5 * slope[i] * miss * miss;
-      misfit += (s[i] - y[i]) * (s[i] - y[i]);
+      misfit += counts ? (s[i] - y[i]) * (s[i] - y[i]) : 0;
       slope[i] *= miss / found;
     }
   } else {
 #pragma omp simd reduction(+ : loss, misfit)
     for (int i = 0; i < count; ++i) {
-      const double miss = s[i] - y[i];
+      const double miss = slope[i] > 0 ? s[i] - y[i] : 0;
       loss += 0.25 * slope[i] * miss * miss;
       misfit += miss * miss;
       slope[i] *= miss;
@@ -124,7 +126,7 @@ RowSums Channel::apply_run(Index first, int count, double* u, int row_width) con
   double *prior = terms_.prior + first * row_width,
          *posterior = terms_.posterior + first * row_width;
   const double of_z = terms_.mix[0], of_posterior = terms_.mix[1], of_prior = terms_.mix[2];
-  const double precision = row_width / terms_.variance;
+  const double prior_variance = terms_.variance, precision = row_width / prior_variance;
   double variance = 0, misfit = 0;
   with_constant<2>(row_width, [&](auto width) {
     double own_variance = 0, own_misfit = 0;
@@ -137,10 +139,11 @@ RowSums Channel::apply_run(Index first, int count, double* u, int row_width) con
           width == 2 ? of_z * z_im + of_posterior * posterior[im] + of_prior * prior[im] : 0;
       const double miss = std::sqrt(z_re * z_re + z_im * z_im) - b[i];
       const double size = std::sqrt(p_re * p_re + p_im * p_im + 1e-290),
-                   k = precision * b[i] * size;
-      const double mean = b[i] * (width == 1 ? mean_sign(k) : mean_cosine(k));
-      own_misfit += miss * miss;
-      own_variance += b[i] * b[i] - mean * mean;
+                   k = precision * std::abs(b[i]) * size;
+      const bool known = b[i] >= 0;
+      const double mean = known ? b[i] * (width == 1 ? mean_sign(k) : mean_cosine(k)) : size;
+      own_misfit += known ? miss * miss : 0;
+      own_variance += known ? b[i] * b[i] - mean * mean : prior_variance;
       if (width == 2)
         prior[im] = p_im, posterior[im] = p_im * mean / size, u[im] = scales[i] * posterior[im];
       prior[re] = p_re, posterior[re] = p_re * mean / size, u[re] = scales[i] * posterior[re];

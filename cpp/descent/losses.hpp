@@ -37,9 +37,11 @@ class Weighting : public RunMap {
 //   amplitude: (w / 2) (sqrt(s + f) - sqrt(y + f))^2, where f = smoothing y + offset; what is
 //              negative under a root counts as zero
 //   intensity: (w / 4) (s - y)^2
+// Rows of zero weight are left out of the misfit.
 struct LossTerms {
   bool amplitude;
   double smoothing, offset;
+  double ceiling;  // a y at or above it is only a lower bound
   const double* targets;
   const double* weights;  // null for all ones
   const double* origin;   // added to u; null for none
@@ -57,6 +59,7 @@ class Loss : public RunMap {
 // The measurement step of vector approximate message passing, in rows scaled by `scales`.
 // It updates the prior mean p = mix[0] u + mix[1] posterior + mix[2] p, and leaves the posterior
 // mean of z ~ N(p, variance) given |z| = b. It sums the posterior variance and (|u| - b)^2.
+// A negative b says nothing, so there the posterior is the prior.
 struct ChannelTerms {
   std::array<double, 3> mix;
   double variance;

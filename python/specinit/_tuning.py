@@ -1,10 +1,10 @@
-"""Every cost and threshold that steers the solvers, with its unit and its origin.
+"""The costs and thresholds that steer the solvers, each with its unit and its origin.
 
 Each section says where its numbers came from, unless a number says otherwise:
 
-- Costs are rough estimates for AMD Zen cores. They steer choices, never results, and need to be
-  right only to about a factor of two. `python benchmarks/run.py costs` sets them beside timings on
-  the machine at hand, and docs/benchmarks.md has one such table.
+- Costs are rough estimates for AMD Zen cores. They choose between routes to one answer, and need
+  to be right only to about a factor of two. `python benchmarks/run.py costs` sets them beside
+  timings on the machine at hand, and docs/benchmarks.md has one such table.
 - Budgets are round numbers that bound memory or time.
 - Thresholds "by trial" are round numbers that did well on the tests and benchmarks. None is a
   proven optimum.
@@ -77,7 +77,8 @@ LEAST_PADDED_FFT = 1024  # entries of a pattern, below which it fits the first c
 
 # ---- Norms of an opaque operator, from random probes. By trial -----------------------------------
 
-FIRST_PROBES, MOST_PROBES = 4, 48  # products. The last leaves a relative error of 20% or less
+FIRST_PROBES = 4  # products
+MOST_PROBED_REALS = 24  # for each norm, which leaves a relative error of 30%
 PROBE_SCATTER = 1.3  # equal norms are assumed below this multiple of the scatter by chance,
 PROBE_OUTLIER = 10.0  # unless some estimate exceeds this multiple of their mean
 MATMAT_AGREEMENT = 1e-4  # relative, with matvec. Single precision's rounding is well below it
@@ -171,17 +172,66 @@ SMOOTHING = 1.0  # times y, under both roots of the amplitude loss
 LBFGS_MEMORY = 8  # pairs
 SHORT_MEMORY, LONG_SIGNAL = 3, 10_000  # pairs, above this n: there they cost as much as a product
 MOST_BACKTRACKS = 15  # each at least halves the step
-DESCENT_STALL, NOISE_STALL, WIRTINGER_STALL = (
-    1e-4,
-    1e-6,
-    1e-10,
-)  # relative falls of the loss
-SLOW_STEPS = 2  # in a row make a stall. Single ones occur on the way to a degenerate minimum
+# Relative falls of the loss.
+DESCENT_STALL, NOISE_STALL, WIRTINGER_STALL = 1e-4, 1e-5, 1e-10
 AMPLE_OVERSAMPLING = {"f": 2.0, "c": 1.5}  # measurements for each real unknown, for descent alone
 RESTARTS = 6
-SPARE_COLUMNS = 1, 1, 2, 2  # in each restart above rank 1
+SPARE_COLUMNS = 1, 1, 2, 3  # in each restart above rank 1, or under a matrix that mixes little
+PROBE_STALL = 2e-2  # the stall at which they are dropped, under a matrix that mixes well
+FAINT_COLUMN = 1e-4  # of the leading one's energy. Such a column is dropped if that helps
+SPARE_SIZE = 0.5  # of a spare column that joins a fit, over that of a random start
+LEAST_TO_WIDEN = 1.5  # measurements for each unknown of a complex signal, for a real A to try one
+BETTER, FAR_BETTER = 0.8, 0.4  # shares of a rival's misfit: worth following up, and decisive
 OVERPARAMETRISED_TOL = 1e-3  # the residual, and the stall, at which they are dropped
 AGREEMENT = 4  # two fits agree within this many times the residual of the better one
+
+# ---- Phase retrieval: scans. By trial ------------------------------------------------------------
+
+SAMPLED_ROWS = 4000  # on which a start is compared with chance
+INFORMED = 0.8  # of a random signal's misfit: a start below this is informed
+LEAST_SPREAD = 0.1  # of the rows. A Gaussian column lights 1/3 or 1/2 of them, and a fibre's 1/30
+LONG_SHARE = 0.25  # of the squared norm of A. Long rows that hold less do no harm
+SCAN_STALL = 1e-3  # relative. Slower gains come from dim pixels fitting noise
+POOR_MODEL = 4  # times the variance of photon noise. Such a misfit is not worth a finer stall
+GLOBAL_LINKS = 2  # rows, in the longest chain between two columns of a matrix that is not local
+UNEVEN_LIGHT = 0.02  # of the mean squared norm. Unless a column is below this, none is dim
+DIM_COLUMN, LIT_QUANTILE = 1e-4, 0.75  # a dim column has this share of that quantile's squared norm
+# The ridge falls by the first factor while the loss does by the second.
+EASING, EASING_GAIN = 0.1, 0.5
+
+# ---- Phase retrieval: the detector. By trial -----------------------------------------------------
+
+MARKER_GAP = 30  # times the next value. Speckle leaves such a gap less than once in 1e9 rows
+PILE_UP = 2  # times the count of the next value. Real speckle has this many zeros for each 1
+ROWS_FOR_PILES = 30_000  # that are sorted to find one
+FLOOR_QUANTILE, HIGH_FLOOR = 0.01, 0.07  # and its share of the median. Speckle gives 0.015
+AMPLITUDE_BACKGROUND = 0.15  # of the mean. Amplitudes passed for intensities show 0.3 to 0.45
+UNSATURATED = 0.5  # of the saturation level: intensities that noise will not carry there
+SUSPECT, OUTLIER = 3, 5.5  # standard deviations. Gaussian noise passes the second once in 3e7 rows
+MODEL_ERROR = 0.15  # of an amplitude: the greatest deviation that a class may put down to A
+BRIGHTNESS_CLASSES = 8  # of equal size. In smaller ones, hot pixels could be a majority
+BRIGHT_ROW = 4  # times the mean intensity. Beyond it, the fit's own error grows with the amplitude
+DARK_PHOTONS, DARK_SHARE = 3, 0.1  # a pixel may read 0 below these photons, or this of the median
+SIGNIFICANT = 4  # standard errors, for a background or an excess of suspects
+FALLING_MISS = 0.9  # the factor by which the typical residual falls in a round, while it does
+# Times a typical intensity. Under pure read noise, dim rows are then 15% off.
+MARGINAL = 0.4  # of the threshold. Rows this near it may still change sides in the last round
+SETTLED_BACKGROUND = 0.2  # standard errors by which that may still change
+MOST_SECANT_GAIN = 10  # times the regression's step
+MISLEADING_RESIDUAL = 0.1  # of amplitudes. Above it, faults may have caused a false minimum
+MOST_ROUNDS, MOST_SEARCHES = 40, 4
+
+# ---- Phase retrieval: uniqueness. By trial -------------------------------------------------------
+
+SINGLE_AGREEMENT, DOUBLE_AGREEMENT = 1e-5, 1e-11  # about 100 and 1e5 unit roundoffs
+CHANCE_REPEATS = 0.01  # the share of rows that may pass for repeats by chance
+FEW_NEIGHBOURS = 0.75  # of the columns. If one shares rows with fewer, A may be nearly in blocks
+AS_GOOD = 1.05  # times the loss of a noisy fit
+FAINT_ENTRY = 0.1  # of the root mean square: a larger entry is always part of the signal's support
+NUDGE = 0.3  # the relative size of a random step, from which descent should return
+# The distance of two answers. A degenerate fit's is the root.
+FAR_IN_ROOT_ERRORS, SURELY_FAR = 10, 0.5
+LEAST_RIVAL_ITERATIONS = 1000  # for a rival, which otherwise gets as many as the answer took
 
 # ---- Message passing. By trial -------------------------------------------------------------------
 
@@ -189,6 +239,7 @@ DAMPING = 0.8  # the share of each new message
 VAMP_VARIANCE_RATIOS = 1e-6, 0.98  # posterior over prior: keeps extrinsic variances finite
 VAMP_LEAST_VARIANCE = 1e-12  # of the mean intensity
 SPECTRAL_OVERLAP, RANDOM_OVERLAP = 0.5, 0.1  # the squared cosine that a start is credited with
+DIVERGED = 100  # the residual at which it is given up
 HAND_OVER = 0.02  # the amplitude residual at which descent takes over
 VAMP_GAIN = 0.98  # a residual below this share of the best counts as a gain
 PATIENCE, SHORT_PATIENCE = 250, 15  # steps without one. The second, where descent should have done
@@ -200,7 +251,9 @@ RIDGE_CG_TOL, RIDGE_CG_STEPS = 1e-3, 30  # for the linear step, if the Gram matr
 SHORT_ROW = 0.1  # of the mean squared norm. Without such a row, equilibration amplifies nothing
 LEAST_NOISE_EVIDENCE = 3  # negative or zero measurements
 DIM_ROW, TOO_BRIGHT = 0.01, 200  # of the mean squared norm; times the intensity that it explains
-NOISE_ROUNDS = 3
+SETTLED_NOISE = (
+    0.3  # relative. A smaller change in its offset and variance is not worth another fit
+)
 BULK_ROWS_PER_UNKNOWN = 1.5  # the longest rows, which could determine the signal alone
 LONG_ROW = 100  # times the least squared norm among those: longer ones count as if they were not
 LEAST_FREEDOM = 0.1  # of the measurements, for the residuals' degrees of freedom

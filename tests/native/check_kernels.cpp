@@ -176,7 +176,7 @@ void check_solvers(int n, int parts) {
 void check_descent(Index rows, int width) {
   Values y = normals(rows), u = normals(rows * width), ones(u.size(), 1), fitted(rows);
   for (double& value : y) value = 1 + value * value;
-  const Loss loss({true, 1, 0, y.data(), nullptr, nullptr});
+  const Loss loss({true, 1, 0, 1e300, y.data(), nullptr, nullptr});
   LBFGS search(u.size(), between(1, 5), u.data(), ones.data());
   for (int step = 0; step < 150; ++step) {
     u.assign(search.trial(), search.trial() + u.size());

@@ -15,7 +15,8 @@ fields = pytest.mark.parametrize("dtype", [float, complex])
 LIKELIHOODS = {
     "intensity": IntensityLikelihood,
     "amplitude": AmplitudeLikelihood,
-    "smoothed": lambda y, weights: AmplitudeLikelihood(y, weights, smoothing=0.7, offset=0.2),
+    "smoothed": lambda y, weights: AmplitudeLikelihood(y, weights).shifted(0.7, 0.2),
+    "with gaps": lambda y, weights: AmplitudeLikelihood(y, weights, known=y != y[5], ceiling=2),
 }
 
 
@@ -40,7 +41,7 @@ def test_the_compiled_loss_is_the_one_in_numpy(every_variant, dtype, make, block
 @pytest.mark.parametrize("variance", [1e-6, 0.3, 50])
 def test_the_compiled_output_step_is_the_one_in_numpy(every_variant, dtype, variance):
     rng = np.random.default_rng(0)
-    likelihood, U = AmplitudeLikelihood(*measurements(rng)), normal(rng, (301, 1), dtype)
+    likelihood, U = LIKELIHOODS["with gaps"](*measurements(rng)), normal(rng, (301, 1), dtype)
     state = normal(rng, (2, 301), dtype)
     compiled_state, message = state.copy(), Gaussian(np.array([1.3, -0.4, 0.2]), variance)
     expected_sums, expected = output_step(likelihood, message, *state).definition(U)

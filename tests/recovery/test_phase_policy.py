@@ -7,9 +7,10 @@ import specinit as si
 from specinit.operators import as_operator
 from specinit.recovery.likelihoods import AmplitudeLikelihood
 from specinit.recovery.monitor import Monitor
-from specinit.recovery.phase.noise import noise_objective
+from specinit.recovery.phase.noise import Noise, fitted_noise
 from specinit.recovery.phase.plan import PhasePlan
-from specinit.recovery.phase.policy import Policy
+from specinit.recovery.phase.search import Search
+from specinit.recovery.phase.stages import Stages
 from specinit.recovery.phase.uniqueness import ambiguity
 from support import Counted, normal, opaque
 
@@ -124,7 +125,7 @@ def test_spare_columns_get_round_false_minima():
         X, A = rng.normal(size=(30, 3)), rng.normal(size=(117, 30))
         found = si.quadratic_sensing(A, np.sum((A @ X) ** 2, axis=1), 3)
         routes += names(found) if found.status == "solved" else []
-    assert "L-BFGS from a random start of rank 4" in routes
+    assert "L-BFGS at rank 4 from a random start" in routes
 
 
 def mean_error(ratio, noise, scale=1, rows=lambda rng, m: np.ones(m), seeds=6):
@@ -180,10 +181,8 @@ def test_negative_values_show_that_short_rows_are_noisy():
 def test_photon_counts_get_no_offset(seed):
     rng, A, x = problem(4, seed)
     y = rng.poisson(np.abs(A @ x) ** 2 * 100) / 100
-    plan = PhasePlan(as_operator(A))
-    data = AmplitudeLikelihood(y, plan.weights)
-    plain = Policy(plan, data, 1, Monitor("", 1e-7, 1, None, False), rng).smoothed
-    assert noise_objective(plan, data, si.phase_retrieval(A, y).x[None], plain, None)[1] == 0
+    s = np.abs(A @ si.phase_retrieval(A, y).x) ** 2
+    assert fitted_noise(AmplitudeLikelihood(y, np.ones(400)), s, 199, Noise(0, np.inf)).offset == 0
 
 
 def test_a_plan_serves_many_signals_without_more_set_up():
@@ -191,10 +190,27 @@ def test_a_plan_serves_many_signals_without_more_set_up():
     counted = Counted(A)
     plan = PhasePlan(counted)
     for round in range(3):
-        x, before = normal(rng, 100, complex), counted.products
+        x = normal(rng, 100, complex)
         data = AmplitudeLikelihood(np.abs(A @ x) ** 2, plan.weights)
-        assert ambiguity(plan, 1) is None
-        assert (counted.products > before) == (round == 0)
-        fit = Policy(plan, data, 1, Monitor("", 1e-7, 2000, None, False), rng).solve(None)
+        monitor = Monitor("", 1e-7, 2000, None, False)
+        fit = Search(Stages(plan, data, monitor, rng), 1).run()
         assert si.distance(fit.x[0], x) < 1e-5
+        before = counted.products
+        assert ambiguity(plan, data, fit, monitor, rng) is None
+        assert round == 0 or counted.products <= before + 1
     assert counted.formed == 1
+
+
+def test_message_passing_that_diverges_is_given_up():
+    rng, A, x = problem(5)
+    y, u = np.abs(A @ x) ** 2 + 0.2, rng.random(500)
+    y = np.select([u < 0.02, u > 0.95], [100 * u, 0], np.minimum(y, 2.5))
+    plan, monitor = PhasePlan(as_operator(A)), Monitor("", 1e-7, 2000, None, False)
+    stages = Stages(plan, AmplitudeLikelihood(y, plan.weights, ceiling=2.5), monitor, rng)
+    stages.pass_messages(stages.random_start(1), "", overlap=0.01, patience=250)
+    assert monitor.conclude(1, False, True, None)[2].max() < 1e4
+
+
+def test_smoothing_lets_descent_succeed_alone():
+    for seed in range(5):
+        assert names(solve(*problem(2.1, seed, float)[1:])[0]) == ["L-BFGS from the spectral start"]

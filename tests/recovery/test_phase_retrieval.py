@@ -227,7 +227,9 @@ def test_wirtinger_flow_starts_at_the_right_length():
 def loss_and_gradient(A, y, x, amplitude=False):
     ones = np.ones(len(y))
     likelihood = (
-        AmplitudeLikelihood(y, ones, 0.7, 0.2) if amplitude else IntensityLikelihood(y, ones)
+        AmplitudeLikelihood(y, ones).shifted(0.7, 0.2)
+        if amplitude
+        else IntensityLikelihood(y, ones)
     )
     sums, gradient = as_operator(A).map_rows(likelihood.loss_at(), x[None])
     return sums.value / len(y), gradient[0] / len(y)

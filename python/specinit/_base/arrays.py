@@ -16,3 +16,14 @@ def max_abs(values: Array) -> float:
 
 def count_nonzero(values: Array) -> int:
     return int(np.count_nonzero(values))
+
+
+def sampling_step(length: int, most: int) -> int:
+    """The stride that takes about `most` entries. An odd one does not alias with an FFT's rows."""
+    return (length // most) | 1
+
+
+def quantile(values: Array, level: float = 0.5) -> float:
+    """The entry at this share of the sorted values. np.quantile's overhead would show in solves."""
+    place = min(int(level * len(values)), len(values) - 1)
+    return float(np.partition(values, place)[place])

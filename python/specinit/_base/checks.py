@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import max_abs
-from .containers import read_numbers
+from .containers import read_numbers, with_nan
 from .labels import matched_to_rows
 from .typing import Array
 
@@ -137,12 +137,14 @@ def as_ratios(alpha: Any) -> Array:
     return ratios
 
 
-def as_measurements(y: Any, shape: tuple[int, ...], A: Any) -> Array:
+def as_measurements(y: Any, shape: tuple[int, ...], A: Any, may_lack: bool = False) -> Array:
     """`y` as a finite float64 vector, in the order of the rows of A if both have labels.
 
-    It may come as a column, a row, or shaped like `A @ x`.
+    It may come as a column, a row, or shaped like `A @ x`. With `may_lack`, entries that are NaN or
+    masked are missing, and stay NaN.
     """
-    array = as_real(matched_to_rows(A, y), "y")
+    y = matched_to_rows(A, y)
+    array = as_real(with_nan(y, "y") if may_lack else y, "y")
     if array.shape == shape and array.ndim == 1 and max_abs(array) < math.inf:
         return array
     rows = math.prod(shape)
@@ -154,7 +156,10 @@ def as_measurements(y: Any, shape: tuple[int, ...], A: Any) -> Array:
             "Pass one sensing vector per row and one measurement for each."
             + (" A looks transposed, as MATLAB's arrays are in HDF5 files." if transposed else "")
         )
-    check_finite(array, "y", "Drop those measurements, with their rows of A.")
+    if not may_lack:
+        check_finite(array, "y", "Drop those measurements, with their rows of A.")
+    elif not max_abs(array) < math.inf:
+        check_finite(np.where(np.isnan(array), 0, array), "y", "Mark a missing one with NaN.")
     return array.reshape(rows)
 
 

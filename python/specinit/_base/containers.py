@@ -128,6 +128,12 @@ def read_numbers(values: Any, name: str) -> tuple[Array, Array | None]:
     return array, np.broadcast_to(mask, array.shape) if mask.any() else None
 
 
+def with_nan(values: Any, name: str) -> Array:
+    """An array in which masked entries, None and pandas' NA have become NaN."""
+    array, mask = read_numbers(values, name)
+    return array if mask is None else np.where(mask, np.nan, array)
+
+
 def column_names(table: Any) -> Any:
     """Those of an Arrow, pandas, polars or Dask table, or of a record array, or None."""
     if isinstance(table, np.ndarray):

@@ -92,6 +92,17 @@ def matched_to_rows(A: Any, y: Any) -> Any:
     return y if row_labels(y) is None else in_order_of(row_labels(A), y, "y", "A")
 
 
+def like_measurements(values: Array, A: Any, y: Any) -> Array:
+    """From one value for each row of A, to the order and the shape in which y was given."""
+    given = y.T if _index_along(y, 1) is not None and len(y) == 1 else y
+    labels, wanted = row_labels(given), row_labels(A)
+    if labels is None or wanted is None:
+        return values.reshape(np.shape(y) or values.shape)
+    order = matching_order(labels, wanted, "y", "A")
+    shape = (len(values),) if _is_dask_frame(y) else np.shape(y)
+    return (values if order is None else values[np.argsort(order)]).reshape(shape)
+
+
 def with_columns_like_rows(table: Any, name: str) -> Any:
     """A square table whose columns bear its rows' labels, with both in one order."""
     rows, columns = _index_along(table, 0), _index_along(table, 1)

@@ -78,6 +78,7 @@ class RowMap:
         amplitude: bool,
         smoothing: float,
         offset: float,
+        ceiling: float,
         targets: Array,
         weights: Array | None,
         origin: Array | None,

@@ -44,7 +44,7 @@ class _Refinement:
         self.start: Array | None = None
 
     @property
-    def finished(self) -> bool:
+    def is_done(self) -> bool:
         return self.found.converged or self.passes_left < 2
 
     def improve(self, goal: float) -> bool:

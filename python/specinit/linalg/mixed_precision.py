@@ -19,7 +19,7 @@ class Refinable(Protocol):
     """A solver that holds its own iterate and centre. Its errors are relative residuals."""
 
     @property
-    def finished(self) -> bool:
+    def is_done(self) -> bool:
         """Whether the last exact product met the tolerance, or the iterations have run out."""
 
     def improve(self, goal: float) -> bool:
@@ -40,7 +40,7 @@ def refine(solver: Refinable, tol: float, gain: float) -> None:
         stalled = solver.improve(max(tuning.REFINEMENT_AIM * tol, reachable))
         previous, error = error, solver.recentre()
         # A stall far above the model's error is the problem's own, as from noise.
-        if solver.finished or (stalled and error > tuning.OWN_STALL * reachable):
+        if solver.is_done or (stalled and error > tuning.OWN_STALL * reachable):
             return
         if not error < tuning.LEAST_REFINEMENT * previous:
             solver.finish_in_full_precision()

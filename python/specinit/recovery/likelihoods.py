@@ -5,13 +5,15 @@ A likelihood knows nothing of A. It is written in NumPy, and may offer the same 
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from .. import _native
+from .._base.arrays import count_nonzero
 from .._base.caching import cached_property
 from .._base.typing import Array
 from ..linalg.products import dot, row_squares
@@ -39,6 +41,10 @@ class Likelihood(ABC):
     def posterior(self, mean: Array, variance: float) -> tuple[Array, Array]:
         """The mean and variance of each z_i = sqrt(w_i) u_i given y_i, under a normal prior."""
 
+    @abstractmethod
+    def distance(self, z: Array) -> float:
+        """The squared distance from z to the nearest values that would explain y."""
+
     def loss_at(self, origin: Array | None = None) -> RowFunction:
         """`loss_and_gradient` as a function of U - origin."""
 
@@ -58,17 +64,33 @@ class Likelihood(ABC):
 
 
 class PhaseLikelihood(Likelihood):
-    """Intensities y_i of s_i = |u_i|^2, summed over the b projections. The misfit is |s - y|^2."""
+    """Intensities y_i of s_i = |u_i|^2, summed over the b projections. The misfit is |s - y|^2.
+
+    Rows that are not `known` count for nothing, and a y at the `ceiling` is only a lower bound.
+    """
+
+    def __init__(
+        self, y: Array, weights: Array, known: Array | None = None, ceiling: float = math.inf
+    ) -> None:
+        super().__init__(y if known is None else np.where(known, y, 0), weights)
+        self.known, self.ceiling = known, ceiling
+        self.loss_weights = weights if known is None else weights * known
 
     @cached_property
     def amplitudes(self) -> Array:
-        """|z_i|, as measured."""
-        return self.row_scales * np.sqrt(np.maximum(self.y, 0))
+        """|z_i| as measured, or -1 where it is not known."""
+        exact = (
+            self.y < self.ceiling if self.known is None else self.known & (self.y < self.ceiling)
+        )
+        return np.where(exact, self.row_scales * np.sqrt(np.maximum(self.y, 0)), -1)
 
     @cached_property
     def energy(self) -> float:
-        """|z|^2, as measured."""
-        return dot(self.weights, np.maximum(self.y, 0))
+        """|z|^2, with the unknown rows taken to be like the rest."""
+        measured = dot(self.weights, np.maximum(self.y, 0))
+        if self.known is None:
+            return measured
+        return measured * count_nonzero(self.weights) / max(1, count_nonzero(self.loss_weights))
 
     @cached_property
     def norm(self) -> float:
@@ -82,7 +104,13 @@ class PhaseLikelihood(Likelihood):
         k = amplitudes * size / variance
         cosine = i1e(2 * k) / i0e(2 * k) if mean.dtype.kind == "c" else np.tanh(k)
         direction = np.divide(mean, size, where=size > 0, out=np.zeros_like(mean))
-        return amplitudes * cosine * direction, amplitudes**2 * (1 - cosine**2)
+        return (
+            np.where(amplitudes < 0, mean, amplitudes * cosine * direction),
+            np.where(amplitudes < 0, variance, amplitudes**2 * (1 - cosine**2)),
+        )
+
+    def distance(self, z: Array) -> float:
+        return float(np.sum((np.abs(z) - self.amplitudes)[self.amplitudes >= 0] ** 2))
 
     def residual(self, sums: RowSums) -> float:
         """|s - y| / |y|"""
@@ -94,15 +122,15 @@ class PhaseLikelihood(Likelihood):
 
 
 class IntensityLikelihood(PhaseLikelihood):
-    """Gaussian noise on the intensities: the loss is sum (w / 4) (s - y)^2."""
+    """Gaussian noise on the intensities: the loss is sum (w / 4) (s - y)^2. It has no ceiling."""
 
     def loss_and_gradient(self, U: Array) -> tuple[RowSums, Array]:
-        misses = row_squares(U) - self.y
-        slopes = self.weights * misses
+        misses = np.where(self.loss_weights > 0, row_squares(U) - self.y, 0)
+        slopes = self.loss_weights * misses
         return RowSums(dot(slopes, misses) / 4, dot(misses, misses)), slopes[:, None] * U
 
     def compiled_loss(self, origin: Array | None) -> RowMap:
-        return _native.core.RowMap.loss(False, 0, 0, self.y, self.weights, origin)
+        return _native.core.RowMap.loss(False, 0, 0, math.inf, self.y, self.loss_weights, origin)
 
 
 class AmplitudeLikelihood(PhaseLikelihood):
@@ -113,19 +141,23 @@ class AmplitudeLikelihood(PhaseLikelihood):
     read noise, as in Anscombe's transform.
     """
 
-    def __init__(
-        self, y: Array, weights: Array, smoothing: float = 0.0, offset: float = 0.0
-    ) -> None:
-        super().__init__(y, weights)
-        self.smoothing, self.offset = smoothing, offset
+    smoothing = offset = 0.0
+
+    def shifted(self, smoothing: float = 0.0, offset: float = 0.0) -> Self:
+        """The same data, under a loss with these terms."""
+        other = copy.copy(self)
+        other.smoothing, other.offset, other.energy = smoothing, offset, self.energy
+        return other
 
     def loss_and_gradient(self, U: Array) -> tuple[RowSums, Array]:
         s, y = row_squares(U), self.y
+        counts = (self.loss_weights > 0) & ((y < self.ceiling) | (s < y))
         f = self.smoothing * np.maximum(y, 0) + self.offset
         roots = np.sqrt(s + f + 1e-290)  # never zero
-        misses = roots - np.sqrt(np.maximum(y + f, 0))
-        slopes = self.weights * misses
-        return RowSums(dot(slopes, misses) / 2, dot(s - y, s - y)), (slopes / roots)[:, None] * U
+        misses = counts * (roots - np.sqrt(np.maximum(y + f, 0)))
+        slopes = self.loss_weights * misses
+        sums = RowSums(dot(slopes, misses) / 2, dot(counts * (s - y), s - y))
+        return sums, (slopes / roots)[:, None] * U
 
     def error(self, sums: RowSums) -> float:
         """Bright measurements dominate the residual of intensities, so amplitudes count too."""
@@ -135,14 +167,12 @@ class AmplitudeLikelihood(PhaseLikelihood):
 
     def compiled_loss(self, origin: Array | None) -> RowMap:
         return _native.core.RowMap.loss(
-            True, self.smoothing, self.offset, self.y, self.weights, origin
+            True, self.smoothing, self.offset, self.ceiling, self.y, self.loss_weights, origin
         )
 
     def compiled_output_step(
         self, mix: Array, variance: float, prior: Array, posterior: Array
-    ) -> RowMap | None:
-        if self.smoothing or self.offset:
-            return None
+    ) -> RowMap:
         return _native.core.RowMap.channel(
             mix.tolist(), variance, self.amplitudes, self.row_scales, prior, posterior
         )

@@ -1,6 +1,6 @@
 """Following a solver's progress, and saying how it ended."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,14 @@ class Monitor:
         self._history: list[float] = []
         self._starts: list[tuple[int, str, str]] = []  # first iteration, name and precision
         self._stopped_by_user = False
+
+    def aside(self, iterations: int, callback: Callable[[Any], bool] | None = None) -> "Monitor":
+        """One for a check of the answer, which neither the user nor the history sees."""
+        return Monitor(self._label, self.tol, iterations, callback, progress=False)
+
+    @property
+    def iterations(self) -> int:
+        return len(self._history)
 
     def presenting(self, present: Callable[[Any], Any]) -> Self:
         """`present` turns the solver's iterate into what the callback gets, in the user's units."""
@@ -71,21 +79,32 @@ class Monitor:
             self._stopped_by_user = answer is True or answer is np.True_
 
     def conclude(
-        self, residual: float, fitted: bool, finished: bool, ambiguity: str | None
+        self,
+        residual: float,
+        fitted: bool,
+        finished: bool,
+        ambiguity: str | None,
+        cause: str | None = None,
+        remarks: Sequence[str] = (),
     ) -> tuple[Status, float, Array, str, tuple[Stage, ...]]:
-        """The fields of an Outcome. Warns where the result is not to be trusted."""
+        """The fields of an Outcome. Warns where the result is not to be trusted.
+
+        `cause` explains a misfit better than noise does, and `remarks` end the message.
+        """
         status: Status
         if ambiguity:
             status = "underdetermined"
             message = f"The data do not determine the answer: {ambiguity}"
+            message += f" Besides, {cause}" if cause else ""
             warn(message, AmbiguityWarning)
         elif fitted:
             status, message = "solved", f"The data are fitted to a residual of {residual:.1e}."
         elif finished:
             status = "stationary"
-            message = (
-                f"The best fit found has a residual of {residual:.2g}. That is the noise in the "
-                "data, or else a wrong minimum, which more measurements would remove."
+            message = f"The best fit found has a residual of {residual:.2g}. " + (
+                cause
+                or "That is the noise in the data, or else a wrong minimum, which more "
+                "measurements would remove."
             )
         else:
             status = "unfinished"
@@ -99,7 +118,7 @@ class Monitor:
             self._history.append(residual)  # checking a start that needs no step counts as one
         history = np.array(self._history)
         history[-1:] = residual
-        return status, residual, history, message, self._stages(residual)
+        return status, residual, history, " ".join([message, *remarks]), self._stages(residual)
 
     def _stages(self, residual: float) -> tuple[Stage, ...]:
         """Those that took any iterations, and the last one, which ends at the result."""

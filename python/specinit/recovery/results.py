@@ -63,7 +63,7 @@ class Outcome:
     message : str
         The status in words.
     stages : tuple of Stage
-        The route, in order, with every start that was tried.
+        The route, in order: each stage that took any iterations, and the last.
 
     Examples
     --------
@@ -93,6 +93,10 @@ class Recovery(Outcome):
     ----------
     x : ndarray
         The signal, up to a sign, a global phase or a rotation.
+    outliers : ndarray of bool
+        Shaped like y: the measurements that were set aside as faulty. Missing ones are not marked.
+    background : float
+        The constant that was subtracted from y: given, found, or 0.
     status : str
         "solved": the intensities and amplitudes are fitted to `tol`, and pass the necessary tests
         for uniqueness.
@@ -100,7 +104,8 @@ class Recovery(Outcome):
         "underdetermined": a test for uniqueness failed.
         "unfinished": it ran out of iterations, or the callback stopped it.
     residual : float
-        The misfit of the intensities, over |y|.
+        The relative misfit of the intensities, less any background, on the measurements that were
+        kept.
     history, message, stages
         As in `Outcome`: the residual after each iteration, the status in words, and the route.
 
@@ -114,6 +119,8 @@ class Recovery(Outcome):
     """
 
     x: Array = field(repr=False)
+    outliers: Array = field(repr=False, default_factory=lambda: np.zeros(0, bool))
+    background: float = field(repr=False, default=0.0)
 
 
 @dataclass(frozen=True, eq=False)

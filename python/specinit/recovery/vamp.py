@@ -52,7 +52,7 @@ def vamp(
     overlap: float,
     energy: float,
 ) -> Iterator[tuple[Array, float]]:
-    """Each iterate x, with twice its loss, for as long as the caller goes on.
+    """Each iterate x, with the likelihood's distance there, for as long as the caller goes on.
 
     `gram` is B^H B, which has a unit diagonal, and `energy` is |z|^2. The start is taken to have
     the squared cosine `overlap` with the signal.
@@ -86,13 +86,14 @@ def vamp(
 def output_step(likelihood: Likelihood, message: Gaussian, p: Array, z_hat: Array) -> RowFunction:
     """From A x, updates p and then z_hat in place, and leaves sqrt(w) z_hat for A^H.
 
-    Its sums are the posterior variance, and twice the loss at x.
+    Its sums are the posterior variance, and the likelihood's distance at x.
     """
 
     def definition(U: Array) -> tuple[RowSums, Array]:
-        p[:] = _combined(message.mean, [likelihood.row_scales * U[:, 0], z_hat, p])
+        z = likelihood.row_scales * U[:, 0]
+        p[:] = _combined(message.mean, [z, z_hat, p])
         z_hat[:], variances = likelihood.posterior(p, message.variance)
-        sums = RowSums(variances.sum(), 2 * likelihood.loss_and_gradient(U)[0].value)
+        sums = RowSums(variances.sum(), likelihood.distance(z))
         return sums, (likelihood.row_scales * z_hat)[:, None]
 
     return RowFunction(definition, likelihood.compiled_output_step(*message, p, z_hat))

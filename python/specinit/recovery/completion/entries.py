@@ -11,7 +11,7 @@ from ..._base.containers import (
     has_sparse_gaps,
     in_memory,
     is_sparse,
-    read_numbers,
+    with_nan,
 )
 from ..._base.labels import in_order_of, row_labels
 from ..._base.memory import require_memory
@@ -31,7 +31,7 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
     """Stored zeros are observations. NaN and masked entries are missing."""
     stated = None if shape is None else as_shape(shape)
     observed = in_memory(observed)
-    _refuse_blurred_zeros(observed)
+    _refuse_ambiguous_zeros(observed)
     if is_sparse(observed):
         if observed.ndim != 2:
             raise ValueError(f"observed has shape {observed.shape}. Pass a matrix.")
@@ -50,7 +50,7 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
             "or an array if it is a matrix of three rows."
         )
     else:
-        given = _with_nan(observed)
+        given = with_nan(observed, "observed")
         if given.ndim != 2:
             raise ValueError(
                 f"observed has shape {given.shape}. Pass a matrix with NaN where entries are "
@@ -61,7 +61,7 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
     if stated not in (None, found):
         raise ValueError(f"shape is {stated}, but observed has shape {found}. Leave shape out.")
 
-    given = _with_nan(given)
+    given = with_nan(given, "observed")
     values = as_real(given, "observed")
     rows, columns = as_indices(rows, "rows", found[0]), as_indices(columns, "cols", found[1])
     if not (values.ndim == 1 and values.shape == rows.shape == columns.shape):
@@ -88,7 +88,7 @@ def read_entries(observed: Any, shape: Any) -> Triplets:
     return Triplets(rows, columns, values, (found[0], found[1]), given.dtype.char in "ef")
 
 
-def _refuse_blurred_zeros(observed: Any) -> None:
+def _refuse_ambiguous_zeros(observed: Any) -> None:
     """Some containers cannot tell an observed zero from a missing entry."""
     kind = observed.format if is_sparse(observed) else ""
     is_padded = kind == "dia" or (kind == "bsr" and observed.blocksize != (1, 1))
@@ -121,9 +121,3 @@ def _is_flat_triple(observed: Any) -> bool:
         else []
     )
     return len(kinds) == 3 and hasattr(observed[0], "shape") and sum(k in "iu" for k in kinds) >= 2
-
-
-def _with_nan(values: Any) -> Array:
-    """An array in which masked entries, None and pandas' NA have become NaN."""
-    array, mask = read_numbers(values, "observed")
-    return array if mask is None else np.where(mask, np.nan, array)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import _tuning as tuning
+from ..._base.checks import NonFiniteDesign
 from ..._base.typing import Array
 from ...linalg.lbfgs import LBFGS
 from ...linalg.mixed_precision import refine
@@ -20,14 +21,15 @@ from .plan import PhasePlan
 
 @dataclass(frozen=True)
 class Objective:
-    """loss(A x) + sum ridge_j |x_j|^2 / 2, and how to descend it."""
+    """loss(A x) + sum ridge_j |x_j - centre_j|^2 / 2, and how to descend it."""
 
     likelihood: PhaseLikelihood
     curvature: Array  # a guess at the diagonal of the Hessian, after any whitening
     memory: int  # of L-BFGS, or 0 for gradient descent
     stall: float  # the least relative decrease that counts as progress
     whitening: Whitening | None = None
-    ridge: Array | None = None
+    ridge: Array | float | None = None
+    centre: Array | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Fit:
     error: float  # what is compared with the tolerance
     loss: float  # by which fits are ranked
     finished: bool = True  # False if the monitor cut it short
+
+    def is_final(self, tol: float) -> bool:
+        """Whether it meets the tolerance, or there is no time for another."""
+        return self.error <= tol or not self.finished
 
 
 class Descent:
@@ -69,18 +75,17 @@ class Descent:
         return self.fit
 
     @property
-    def finished(self) -> bool:
+    def is_done(self) -> bool:
         return self.fit.error <= self.monitor.tol or self.monitor.must_stop
 
     def improve(self, goal: float) -> bool:
-        likelihood, previous, slow_steps = self.objective.likelihood, math.inf, 0
+        likelihood, previous = self.objective.likelihood, math.inf
         for value, sums in self.search.iterates(self._evaluate):
             if previous < math.inf:
                 self.monitor.record(likelihood.residual(sums), self.search.point)
             if likelihood.error(sums) <= goal or self.monitor.must_stop:
                 return False
-            slow_steps = slow_steps + 1 if previous - value <= self.objective.stall * value else 0
-            if slow_steps == tuning.SLOW_STEPS:
+            if previous - value <= self.objective.stall * value:
                 break
             previous = value
         return True
@@ -90,6 +95,8 @@ class Descent:
         projections = np.asarray(self.plan.operator.forward(x), order="C")
         self._loss = self.objective.likelihood.loss_at(projections)
         sums = self.data.loss_at()(projections.copy())[0]
+        if not math.isfinite(sums.value):
+            raise NonFiniteDesign
         residual, error = self.data.residual(sums), self.data.error(sums)
         self.fit = Fit(x, residual, error, sums.value, finished=not self.monitor.must_stop)
         return error
@@ -104,5 +111,6 @@ class Descent:
         sums, gradient = self._operator.map_rows(self._loss, step)
         if self.objective.ridge is None:
             return sums.value, gradient, sums
-        shrinkage = self.objective.ridge * x
-        return sums.value + dot(shrinkage, x) / 2, gradient + shrinkage, sums
+        away = x - self.objective.centre
+        shrinkage = self.objective.ridge * away
+        return sums.value + dot(shrinkage, away) / 2, gradient + shrinkage, sums

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ... import _tuning as tuning
-from ..._base.arrays import count_nonzero
+from ..._base.arrays import count_nonzero, quantile
 from ..._base.caching import cached_property
 from ..._base.precision import is_single
 from ..._base.typing import Array
@@ -19,24 +19,30 @@ from ...linalg.eigen import Eigenpairs, EigenSolver
 from ...linalg.gram import DiagonalGram, Gram
 from ...linalg.whitening import Whitening
 from ...operators import Operator
-from ...operators.costs import hermitian_map, quicker_copy
+from ...operators.costs import hermitian_map
 from ...operators.rows import equilibration
 from ..arguments import check_row_squares
 from ..factors import degrees_of_freedom
-from .structure import count_distinct_rows, isolated_columns
+from .structure import Links, column_spread, count_distinct_rows, follow_links
 
 
 class PhasePlan:
     """Row i gets the weight 1 / (|a_i|^2 + row_offset). An infinite offset leaves rows as they are.
 
-    The norm |a_i| is taken with `column_weights`, which by default are found too. The constructor
-    reads A a few times. Everything else is computed when it is first needed.
+    The norm |a_i| is taken with `column_weights`, which by default are found too. `copy` is one in
+    low precision. The constructor reads A a few times. Everything else is computed when it is first
+    needed.
     """
 
     def __init__(
-        self, operator: Operator, row_offset: float = 0.0, column_weights: Array | None = None
+        self,
+        operator: Operator,
+        copy: Operator | None = None,
+        row_offset: float = 0.0,
+        column_weights: Array | None = None,
     ) -> None:
         self.operator, self.n, self.dtype = operator, operator.shape[1], operator.signal_dtype
+        self._copy = copy
         self._column_weights = np.ones(self.n) if column_weights is None else column_weights
         self._measure(row_offset)
         check_row_squares(self.row_squares)
@@ -49,7 +55,7 @@ class PhasePlan:
         self.scales = self.scaling.scales
 
     def with_row_offset(self, row_offset: float) -> PhasePlan:
-        return PhasePlan(self.operator, row_offset, self._column_weights)
+        return PhasePlan(self.operator, self._copy, row_offset, self._column_weights)
 
     def unknowns(self, rank: int) -> int:
         """The real degrees of freedom of X X^H."""
@@ -63,7 +69,7 @@ class PhasePlan:
     @cached_property
     def fast(self) -> Operator:
         """The operator for most products: a low-precision copy, unless it loses short columns."""
-        copy, squares = quicker_copy(self.operator), self.column_squares[self.seen]
+        copy, squares = self._copy, self.column_squares[self.seen]
         shortest = math.sqrt(squares.min() / squares.max())
         if copy is None or shortest < tuning.COLUMN_OVER_COPY_ERROR * copy.copy_error:
             return self.operator
@@ -112,13 +118,43 @@ class PhasePlan:
         return count_distinct_rows(self.fast, self.weights, self.scales)
 
     @cached_property
-    def isolated_columns(self) -> int:
-        """The size of a set of columns that shares no row with the rest, or 0."""
-        found = isolated_columns(self.fast, self.weights, self.scales)
+    def links(self) -> Links:
+        """How far chains of rows lead from one row."""
+        found = follow_links(self.fast, self.weights, self.scales, self.seen)
         # A copy may have rounded the only link to zero.
-        if found and self.fast is not self.operator:
-            return isolated_columns(self.operator, self.weights, self.scales)
+        if not found.reached[self.seen].all() and self.fast is not self.operator:
+            return follow_links(self.operator, self.weights, self.scales, self.seen)
         return found
+
+    @cached_property
+    def is_local(self) -> bool:
+        """Whether rows see only neighbourhoods of the signal, as in a scan or a band."""
+        return self.links.steps > tuning.GLOBAL_LINKS
+
+    @cached_property
+    def is_well_conditioned(self) -> bool:
+        """Whether the least singular value of B is about that of a random matrix, or greater."""
+        by_chance = max(0, 1 - math.sqrt(self.n / self.live_rows)) ** 2
+        return self.gram_extremes[0] > by_chance / tuning.CORRELATED
+
+    @cached_property
+    def mixes_well(self) -> bool:
+        """Whether A is like a random matrix, whose every column lights much of the detector."""
+        spread = column_spread(self.fast, self.weights, self.column_squares)
+        return spread > tuning.LEAST_SPREAD and self.is_well_conditioned
+
+    @cached_property
+    def has_uneven_columns(self) -> bool:
+        squares = self.column_squares[self.seen]
+        return bool(squares.min() < tuning.UNEVEN_LIGHT * squares.mean())
+
+    @cached_property
+    def dim_square(self) -> float:
+        """The squared norm below which a column is dim, or 0 if none is or they are whitened."""
+        squares = self.column_squares[self.seen]
+        if not self.has_uneven_columns or self.whitening:
+            return 0.0
+        return tuning.DIM_COLUMN * quantile(squares, tuning.LIT_QUANTILE)
 
     def _negated_gram(self, operator: Operator, passes: int) -> Eigenpairs:
         """The top of -B^H B, with -1 in the place of columns of zeros."""
@@ -137,7 +173,10 @@ class PhasePlan:
         self.row_squares, self.column_squares = norms
 
     def _discount_long_columns(self, row_offset: float) -> None:
-        """While a few columns decide the rows' norms, scale both in turn (Sinkhorn and Knopp)."""
+        """While a few columns decide the rows' norms, scale both in turn.
+
+        See Sinkhorn and Knopp, "Concerning Nonnegative Matrices and Doubly Stochastic Matrices".
+        """
         for _ in range(tuning.EQUILIBRATION_ROUNDS):
             shares = (self.column_squares * self._column_weights)[self.column_squares > 0]
             if shares.max() < tuning.LONG_COLUMN * shares.mean():

@@ -1,140 +1,173 @@
 """The default route of phase retrieval.
 
-1. Try starts in turn, each followed by L-BFGS on the smoothed amplitude loss. `Policy.attempts`
-   lists them, the cheapest first.
-2. Stop at a fit that meets the tolerance.
-3. Or stop once the two best fits agree, or the starts run out. What remains is then taken for
-   noise, and the best fit is polished under a model of that noise.
+1. Set aside what is missing, and what y alone shows to be faulty (`detector.py`).
+2. If x0, or else a flat signal, explains y far better than chance, start from it, and leave dark
+   rows and dim columns as they are. Otherwise equilibrate A (`plan.py`).
+3. If y never comes near zero, and a first attempt fits better without that floor, subtract it.
+4. Search for the best fit (`search.py`).
+5. Unless the fit is exact, polish it under a model of the noise and the detector (`polish.py`).
+   Under a real A, a complex signal takes over if it fits better.
+6. If the faults that the polish found were gross, go back to step 2 without them.
+
+A complex signal under a real A is a real one of rank 2: |A x|^2 = (A Re x)^2 + (A Im x)^2.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ... import _tuning as tuning
 from ..._base.typing import Array
-from ...linalg.gram import DiagonalGram
-from ...metrics import factor_distance
+from ...linalg.products import row_squares
+from ...operators import Operator
+from ...operators.costs import quicker_copy
 from ..likelihoods import AmplitudeLikelihood
 from ..monitor import Monitor
-from ..vamp import vamp
-from .descent import Descent, Fit, Objective
-from .noise import noise_objective
+from .descent import Fit
+from .detector import Detector
+from .noise import long_row_square, noisy_row_square
 from .plan import PhasePlan
-from .starts import random_start, spectral_start
+from .polish import Polish, Solution
+from .residuals import background_step
+from .search import Search, Start
+from .stages import Stages
+from .starts import scale_if_informed
 
 
+@dataclass
 class Policy:
-    def __init__(
-        self,
-        plan: PhasePlan,
-        data: AmplitudeLikelihood,
-        rank: int,
-        monitor: Monitor,
-        rng: np.random.Generator,
-    ) -> None:
-        self.plan, self.data, self.rank, self.monitor, self.rng = plan, data, rank, monitor, rng
-        # Near a solution, the smoothed loss has the Hessian A^H diag(w) A / 2 or less.
-        self.smoothed = Objective(
-            AmplitudeLikelihood(data.y, data.weights, smoothing=tuning.SMOOTHING),
-            curvature=(np.ones(plan.n) if plan.whitening else plan.column_squares) / 2,
-            memory=tuning.SHORT_MEMORY if plan.n > tuning.LONG_SIGNAL else tuning.LBFGS_MEMORY,
-            stall=tuning.DESCENT_STALL,
-            whitening=plan.whitening,
-        )
+    operator: Operator
+    monitor: Monitor
+    rng: np.random.Generator
+    may_be_complex: bool = False  # under a real A
+    is_complex: bool = False  # if so, only an exact real fit will do
+    find_background: bool = True
 
-    def solve(self, x0: Array | None) -> Fit:
-        fits: list[Fit] = []
-        # With no more measurements than unknowns, other starts have nothing to tell.
-        determined = self.plan.oversampling(self.rank) > 1
-        for fit in self.attempts(x0):
-            if fit.error <= self.monitor.tol:
-                return fit
-            fits = sorted([*fits, fit], key=lambda fit: fit.loss)
-            if self.monitor.must_stop or not determined or self._two_agree(fits):
+    def solve(self, detector: Detector, rank: int, x0: Array | None) -> Solution:
+        self._copy, self._x0 = quicker_copy(self.operator), x0
+        self._background = detector.background
+        solution = self._at_rank(detector, rank)
+        return solution._replace(detector=self._without_false_alarms(solution))
+
+    def _at_rank(self, detector: Detector, rank: int, earlier: Start | None = None) -> Solution:
+        tol = self.monitor.tol
+        for _ in range(tuning.MOST_SEARCHES):
+            search = self._search(detector, rank, earlier)
+            if search.stages.data.energy == 0:
+                return no_light(search.plan, detector, rank, self.monitor)
+            if self.find_background and (lowered := self._without_floor(search, detector, earlier)):
+                search, detector = lowered
+            fit = search.run()
+            if fit.is_final(tol):
+                return Solution(fit, search.plan, detector)
+
+            polish = Polish(search.stages, detector, self.find_background, fit)
+            if found := self._complex_if_better(search, detector, polish):
+                return found
+            fit, _, detector = polish.solution
+            if fit.is_final(tol) or not polish.was_misled:
                 break
-        if not self.monitor.must_stop:
-            return self._under_noise(fits[0])
-        if fits[0] is not fit:
+            earlier = Start(fit.x, "the best fit")
+        return polish.solution
+
+    def _search(self, detector: Detector, rank: int, earlier: Start | None) -> Search:
+        start = self._start(detector, rank, earlier)
+        plan = self._plan(detector, rank, start)
+        may_widen = self.may_be_complex and rank == 1
+        may_widen &= self.is_complex or plan.oversampling(2) > tuning.LEAST_TO_WIDEN
+        stages = Stages(plan, detector.likelihood(plan.weights), self.monitor, self.rng)
+        return Search(stages, rank, start, may_widen)
+
+    def _without_floor(
+        self, search: Search, detector: Detector, earlier: Start | None
+    ) -> tuple[Search, Detector] | None:
+        """A large background makes false minima. One attempt each tells if the floor is one."""
+        if not detector.has_high_floor or search.first_fit.is_final(self.monitor.tol):
+            return None
+        plan, rank = search.plan, search.rank
+        s = row_squares(plan.operator.forward(search.first_fit.x))
+        step, error = background_step(detector, s, plan.weights, 0.0, plan.unknowns(rank))
+        if step < tuning.SIGNIFICANT * error:
+            return None
+        lowered = replace(detector, background=detector.histogram.floor)
+        rival = self._search(lowered, rank, earlier)
+        plain, other = (each.first_fit.residual * each.stages.data.norm for each in (search, rival))
+        return (rival, lowered) if other < plain else None
+
+    def _complex_if_better(
+        self, search: Search, detector: Detector, real: Polish
+    ) -> Solution | None:
+        """An imaginary part and a background can stand in for each other, so both are polished."""
+        wider, ratio = search.wider, 0 if self.is_complex else search.widening_ratio
+        if not wider or ratio > tuning.BETTER:
+            return None
+        is_clear = ratio < tuning.FAR_BETTER
+        if not is_clear and real.solution.miss < Solution(wider, search.plan, detector).miss:
+            return None
+        detector = replace(detector, background=self._background)
+        found = self._at_rank(detector, 2, Start(wider.x, "a complex signal"))
+        if self.is_complex or self.monitor.must_stop or (is_clear and found.detector is detector):
+            return found
+        is_real = found.miss > tuning.BETTER * real.solution.miss
+        is_real |= real.solution.fit.error <= self.monitor.tol
+        if is_real != is_clear:  # the other one was the last to run
             self.monitor.go_back()
-        return replace(fits[0], finished=False)
+        return None if is_real else found
 
-    def attempts(self, x0: Array | None) -> Iterator[Fit]:
-        plan = self.plan
-        if x0 is not None:
-            yield self._descend(x0, "x0")
-        spectral = spectral_start(plan, self.data, self.rank, int(self.rng.integers(2**32)))
-        if self.rank > 1:
-            yield self._descend(spectral, "the spectral start")
-            yield from map(self._overparametrised, tuning.SPARE_COLUMNS)
-            return
+    def _start(self, detector: Detector, rank: int, earlier: Start | None) -> Start | None:
+        """x0 or a flat signal, if it is informed. Else any earlier fit, or x0 all the same."""
+        operator, x0 = self._copy or self.operator, self._x0
+        if x0 is not None and len(x0) == rank:
+            if scale_if_informed(operator, detector.light, x0):
+                return Start(x0, "x0", informed=True)
+            return earlier or Start(x0, "x0")
+        flat = np.ones((1, operator.shape[1]), operator.signal_dtype)
+        if rank == 1 and (scale := scale_if_informed(operator, detector.light, flat)):
+            return Start(scale * flat, "a flat start", informed=True)
+        return earlier
 
-        ample = plan.oversampling(1) >= tuning.AMPLE_OVERSAMPLING[plan.dtype.kind]
-        if ample:
-            yield self._descend(spectral, "the spectral start")
-            # A second opinion, unless message passing gives one without a factorisation.
-            if not isinstance(plan.gram, DiagonalGram):
-                yield self._descend(self._random_start(1), "a random start")
-        patience = tuning.SHORT_PATIENCE if ample else tuning.PATIENCE
-        yield self._after_vamp(spectral, "the spectral start", tuning.SPECTRAL_OVERLAP, patience)
-        for _ in range(tuning.RESTARTS):
-            start = self._random_start(1)
-            yield self._after_vamp(start, "a random start", tuning.RANDOM_OVERLAP, tuning.PATIENCE)
+    def _plan(self, detector: Detector, rank: int, start: Start | None) -> PhasePlan:
+        """Equal rows help to find the signal. Near it, they would only amplify the dark ones."""
+        if start and start.informed:
+            plan = PhasePlan(self.operator, self._copy, row_offset=math.inf)
+            offset = long_row_square(plan, plan.row_squares[plan.weights > 0], rank)
+            long_share = plan.row_squares[plan.row_squares > offset].sum() / plan.row_squares.sum()
+            return plan.with_row_offset(offset) if long_share > tuning.LONG_SHARE else plan
+        plan = PhasePlan(self.operator, self._copy)
+        offset = noisy_row_square(plan.row_squares, detector.light)
+        return plan.with_row_offset(offset) if offset else plan
 
-    def _descend(self, x: Array, origin: str, objective: Objective | None = None) -> Fit:
-        self.monitor.begin(f"L-BFGS from {origin}", self.plan.fast.precision)
-        return Descent(self.plan, self.data, self.monitor, objective or self.smoothed, x).run()
+    def _without_false_alarms(self, solution: Solution) -> Detector:
+        """An exact fit takes back the rows that it predicts. Hot pixels show no saturation."""
+        fit, _, detector = solution
+        saturated = detector.kept & (detector.y >= detector.saturation)
+        if fit.error <= self.monitor.tol and (detector.outliers.any() or saturated.any()):
+            s = row_squares(self.operator.forward(fit.x)) + detector.background
+            missed = np.abs(s - detector.y) > math.sqrt(self.monitor.tol) * np.maximum(s, s.mean())
+            detector = replace(detector, outliers=detector.outliers & missed)
+            saturated &= missed
+        return detector if saturated.any() else replace(detector, saturation=math.inf)
 
-    def _after_vamp(self, start: Array, origin: str, overlap: float, patience: int) -> Fit:
-        """Message passing, until descent can take over or `patience` steps bring no gain."""
-        plan, data, monitor = self.plan, self.data, self.monitor
-        monitor.begin(f"message passing from {origin}", plan.fast.precision)
-        iterates = vamp(plan.fast, plan.scales, plan.gram, data, start, overlap, data.energy)
-        best, least, last_gain = start, math.inf, 0
-        for step, (x, misfit) in enumerate(islice(iterates, tuning.MOST_VAMP_STEPS)):
-            residual = math.sqrt(misfit / data.energy)
-            monitor.record(residual, x.copy)
-            if residual < tuning.VAMP_GAIN * least:
-                last_gain = step
-            if residual < least:
-                best, least = x, residual
-            if residual < tuning.HAND_OVER or step - last_gain > patience or monitor.must_stop:
-                break
-        return self._descend(best, "message passing")
 
-    def _overparametrised(self, spare: int) -> Fit:
-        """Spare columns give descent a way round false minima. The leading ones then go on."""
-        plan, rank, width = self.plan, self.rank, self.rank + spare
-        self.monitor.begin(f"L-BFGS from a random start of rank {width}", plan.fast.precision)
-        loose = replace(self.smoothed, stall=tuning.OVERPARAMETRISED_TOL)
-        descent = Descent(plan, self.data, self.monitor, loose, self._random_start(width))
-        descent.improve(max(tuning.OVERPARAMETRISED_TOL, self.monitor.tol))
-        scaled = descent.search.point() * np.sqrt(plan.column_squares)
-        _, values, vectors = np.linalg.svd(scaled, full_matrices=False)
-        leading = values[:rank, None] * vectors[:rank] * plan.scales
-        return self._descend(leading, "its leading components")
+def no_light(plan: PhasePlan, detector: Detector, rank: int, monitor: Monitor) -> Solution:
+    monitor.begin("the zero signal, since no intensity is positive")
+    residual = 1.0 if detector.likelihood(plan.weights).y.any() else 0.0
+    zero = Fit(np.zeros((rank, plan.n), plan.dtype), residual, residual, loss=0.0)
+    return Solution(zero, plan, detector)
 
-    def _under_noise(self, fit: Fit) -> Fit:
-        """Fits the noise and the signal in turn."""
-        offset = None
-        for _ in range(tuning.NOISE_ROUNDS):
-            objective, offset = noise_objective(self.plan, self.data, fit.x, self.smoothed, offset)
-            fit = self._descend(fit.x, "the best fit, under a model of its noise", objective)
-            if self.monitor.must_stop:
-                break
-        return fit
 
-    def _random_start(self, rank: int) -> Array:
-        return random_start(self.plan, self.data, rank, self.rng)
-
-    def _two_agree(self, fits: list[Fit]) -> bool:
-        """Noise makes many shallow minima round the signal, while false minima lie far apart."""
-        if len(fits) < 2 or not fits[0].x.any():
-            return False
-        residual = math.sqrt(2 * fits[0].loss / self.data.energy)
-        return factor_distance(fits[1].x.T, fits[0].x.T) < tuning.AGREEMENT * residual
+def looks_like_amplitudes(solution: Solution, monitor: Monitor, rng: np.random.Generator) -> bool:
+    """Whether the squares of y are fitted far better. Amplitudes pass for a background at first."""
+    fit, plan, detector = solution
+    y = np.where(detector.kept, detector.y, 0)
+    if fit.is_final(monitor.tol) or detector.background < tuning.AMPLITUDE_BACKGROUND * y.mean():
+        return False
+    squared = AmplitudeLikelihood(y * np.abs(y), plan.weights, detector.kept)
+    plain = detector.likelihood(plan.weights)
+    stages = Stages(plan, squared, monitor.aside(monitor.iterations), rng)
+    x = stages.descend(fit.x * math.sqrt(squared.energy / plain.energy), "the best fit").x
+    misses = (np.sqrt(row_squares(plan.operator.forward(x))) - y)[detector.kept]
+    return bool(misses @ misses < tuning.FAR_BETTER * (fit.residual * plain.norm) ** 2)

@@ -1,29 +1,142 @@
-"""Necessary tests for the intensities to determine the signal."""
+"""Tests for the intensities to determine the signal. Each is necessary, and none is sufficient.
+
+Some look at A alone. The others look for a second answer that fits as well as the one found.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from ... import _tuning as tuning
 from ..._base.alerts import name_some
+from ..._base.arrays import count_nonzero
+from ..._base.typing import Array
+from ...linalg.gram import DiagonalGram
+from ..likelihoods import AmplitudeLikelihood
+from ..monitor import Monitor
+from .descent import Fit
 from .plan import PhasePlan
+from .stages import Stages, distance
+from .structure import follow_links, thinly_measured
 
 
-def ambiguity(plan: PhasePlan, rank: int) -> str | None:
+def ambiguity(
+    plan: PhasePlan,
+    data: AmplitudeLikelihood,
+    fit: Fit,
+    monitor: Monitor,
+    rng: np.random.Generator,
+) -> str | None:
     """Why the signal cannot be unique, if a test shows that."""
-    if not plan.seen.all():
-        return (
-            f"no measurement involves {name_some('entry', np.flatnonzero(~plan.seen))} of the "
-            "flattened signal, which the result leaves at zero."
+    exact = fit.error <= monitor.tol
+    if reason := next(_too_few_measurements(plan, data, len(fit.x)), None):
+        return reason
+    # On a large opaque operator the rest costs more than a solve, and only "solved" needs it.
+    if not (exact or plan.n <= tuning.MOST_FACTORED or isinstance(plan.gram, DiagonalGram)):
+        return _twin(plan, data, fit, monitor.tol)
+    if reason := next(_faults_of_columns(plan), None):
+        return reason
+    if not fit.x.any():
+        return None
+    reason = _twin(plan, data, fit, monitor.tol)
+    if reason or not fit.finished:
+        return reason
+    far = _far(max(fit.error, monitor.tol))
+
+    def has_returned(x: Array) -> bool:
+        return distance(plan, x, fit.x) < far
+
+    stages = Stages(plan, data, monitor, rng, holds_dim_entries=bool(plan.dim_square))
+    for start, reason in _rivals(stages, fit, exact):
+        budget = max(tuning.LEAST_RIVAL_ITERATIONS, monitor.iterations)
+        stages.monitor = monitor.aside(budget, has_returned)
+        rival = stages.descend(start, "a rival")
+        fits = rival.error <= monitor.tol or (not exact and rival.loss < tuning.AS_GOOD * fit.loss)
+        if fits and not has_returned(rival.x):
+            return reason
+    return None
+
+
+def _too_few_measurements(plan: PhasePlan, data: AmplitudeLikelihood, rank: int) -> Iterator[str]:
+    unseen, lone = ~plan.seen, np.zeros(plan.n, bool)
+    most = 1 if rank == 1 and plan.dtype.kind != "c" else 2  # two circles meet in two points
+    # A column that few rows involve is short, unless the others were left out.
+    if data.known is not None or plan.has_uneven_columns:
+        unseen, lone = thinly_measured(plan.operator, data.loss_weights, most)
+    if unseen.any():
+        yield (
+            f"no measurement involves {name_some('entry', np.flatnonzero(unseen))} of the "
+            "flattened signal, which the result leaves at its start."
         )
-    if plan.distinct_rows <= plan.unknowns(rank):
-        return (
-            f"{plan.distinct_rows} distinct measurements are too few for {plan.unknowns(rank)} "
-            "unknowns. Take more measurements."
+    # A saturated row gives only an inequality.
+    rows = min(plan.distinct_rows, count_nonzero((data.loss_weights > 0) & (data.y < data.ceiling)))
+    if rows <= plan.unknowns(rank):
+        yield (
+            f"{rows} distinct measurements are too few for {plan.unknowns(rank)} unknowns. "
+            "Take more measurements."
         )
+    if lone.any():
+        yield (
+            f"too few measurements involve {name_some('entry', np.flatnonzero(lone))} of the "
+            "flattened signal, so another value fits as well. Add rows that involve it."
+        )
+
+
+def _faults_of_columns(plan: PhasePlan) -> Iterator[str]:
     least, greatest = plan.gram_extremes
     if least <= plan.gram_rounding * greatest:
-        return "the columns of A are linearly dependent. Drop the redundant ones."
-    if part := plan.isolated_columns:
-        return (
+        yield "the columns of A are linearly dependent. Drop the redundant ones."
+    if (part := count_nonzero(plan.links.reached)) < plan.n:
+        yield (
             f"no measurement joins {part} entries of the signal to the other {plan.n - part}, "
             "so each part has a sign or phase of its own. Add rows that involve both."
         )
-    return None
+
+
+def _twin(plan: PhasePlan, data: AmplitudeLikelihood, fit: Fit, tol: float) -> str | None:
+    """Fourier magnitudes cannot tell a signal from its conjugate mirror image."""
+    twin = np.ascontiguousarray(fit.x[:, ::-1].conj())
+    squares = plan.column_squares
+    if not fit.x.any() or np.any(np.abs(squares - squares[::-1]) > squares / 2):
+        return None
+    loss = data.loss_at()(np.asarray(plan.fast.forward(twin)))[0].value
+    rounding = data.energy * (tol + tuning.RESIDUAL_OVER_COPY_ERROR * plan.fast.copy_error) ** 2
+    if loss > tuning.AS_GOOD * fit.loss + rounding or distance(plan, twin, fit.x) < _far(tol):
+        return None
+    return (
+        "the conjugate mirror image of the signal fits as well, as it does for plain Fourier "
+        "magnitudes. Add masks, or a scan."
+    )
+
+
+def _rivals(stages: Stages, fit: Fit, exact: bool) -> Iterator[tuple[Array, str]]:
+    """Starts from which descent may reach another answer, each with what that would mean."""
+    plan, data, x = stages.plan, stages.data, fit.x
+    if plan.links.steps > 1:
+        sizes = np.abs(x).max(axis=0) * np.sqrt(plan.column_squares)
+        support = sizes > min(_far(fit.error), tuning.FAINT_ENTRY) * math.sqrt(np.mean(sizes**2))
+        if plan.is_local or not support.all():
+            part = follow_links(plan.operator, data.loss_weights, plan.scales, support).reached
+            if np.any(support & ~part):
+                yield (
+                    np.where(part, -x, x),
+                    "the signal has parts that no measurement joins, since it vanishes between "
+                    "them. Each has a sign or phase of its own. Use wider windows.",
+                )
+    # A matrix that is like a random one determines the signal.
+    if exact and (not plan.is_well_conditioned or plan.links.neighbours < tuning.FEW_NEIGHBOURS):
+        noise = stages.random_start(len(x))
+        yield (
+            x + tuning.NUDGE * noise,
+            "a signal nearby fits as well. Take more varied measurements.",
+        )
+        if not plan.is_local or plan.n <= tuning.MOST_FACTORED:  # else it has no chance
+            yield noise, "another start fits as well, elsewhere. Take more varied measurements."
+
+
+def _far(error: float) -> float:
+    """The distance beyond which two fits with this error are two answers."""
+    return min(tuning.FAR_IN_ROOT_ERRORS * math.sqrt(error), tuning.SURELY_FAR)

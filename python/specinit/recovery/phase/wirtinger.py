@@ -22,8 +22,8 @@ def wirtinger_flow(
     x0: Array | None,
     step: float | None,
 ) -> Fit:
-    """For a plan that leaves the rows as they are."""
-    data = IntensityLikelihood(y, plan.weights)
+    """For a plan that leaves the rows as they are. NaN in y is missing."""
+    data = IntensityLikelihood(y, plan.weights, known=(y == y) & (plan.weights > 0))
     origin = "the spectral start" if x0 is None else "x0"
     monitor.begin(f"Wirtinger flow from {origin}", plan.fast.precision)
     # For a standard Gaussian A, the scale is m |x|^2.

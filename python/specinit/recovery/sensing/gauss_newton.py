@@ -38,7 +38,7 @@ class GaussNewton:
     ) -> None:
         self.data, self.monitor, self.rank, self.cooling = data, monitor, rank, cooling
         self.Z, self._threshold = Z, math.inf
-        # The errors are those at the centre, less the operator's image of the way from there.
+        # The errors are those at the centre, less the operator applied to the step from it.
         self._operator, self._centre, self._centre_errors = data.fast, np.zeros(1), data.y
         self._errors = self._errors_at(Z)
 
@@ -54,7 +54,7 @@ class GaussNewton:
         return self.Z, self.data.residual(self._errors)
 
     @property
-    def finished(self) -> bool:
+    def is_done(self) -> bool:
         values, fitted = self._balance(), self.data.residual(self._errors) <= self.monitor.tol
         return self.monitor.must_stop or (fitted and self._kept(values, True, True) == len(values))
 
@@ -63,13 +63,13 @@ class GaussNewton:
         while not monitor.must_stop:
             values, residual = self._balance(), data.residual(self._errors)
             back_projection = data.back_projection(self._errors)
-            cold = self._lower_threshold(back_projection)
-            if (kept := self._kept(values, residual <= monitor.tol, cold)) < len(values):
+            is_unbiased = self._lower_threshold(back_projection)
+            if (kept := self._kept(values, residual <= monitor.tol, is_unbiased)) < len(values):
                 self.Z, previous = self.Z[:, :kept], math.inf
                 self._errors = self._errors_at(self.Z)
             elif residual <= goal:
                 break
-            elif cold and residual > (1 - tuning.GAUSS_NEWTON_STALL) * previous:
+            elif is_unbiased and residual > (1 - tuning.GAUSS_NEWTON_STALL) * previous:
                 return True
             else:
                 self._step(values, back_projection)
@@ -101,7 +101,7 @@ class GaussNewton:
         return values
 
     def _lower_threshold(self, back_projection: Array) -> bool:
-        """True once it is cold: so far below the errors that it hardly biases the fit."""
+        """True once it is so far below the errors that it hardly biases the fit."""
         n1, n2 = self.data.factorisation.shape
         # The largest singular value of a random matrix with that Frobenius norm.
         noise_edge = math.sqrt(dot(back_projection, back_projection)) * (n1**-0.5 + n2**-0.5)
@@ -111,7 +111,7 @@ class GaussNewton:
         )
         return self._threshold <= max(tuning.COLD_THRESHOLD * noise_edge, _LEAST_THRESHOLD)
 
-    def _kept(self, values: Array, fitted: bool, cold: bool) -> int:
+    def _kept(self, values: Array, fitted: bool, is_unbiased: bool) -> int:
         """How many components to go on with."""
         kept, rank = len(values), self.rank
         if fitted:
@@ -119,7 +119,7 @@ class GaussNewton:
         if kept <= rank:
             return kept
         is_clear = values[rank - 1] > tuning.CLEAR_GAP * max(values[rank], self._threshold)
-        return rank if fitted or cold or is_clear else kept
+        return rank if fitted or is_unbiased or is_clear else kept
 
     def _step(self, values: Array, back_projection: Array) -> None:
         from scipy.sparse.linalg import LinearOperator, cg
