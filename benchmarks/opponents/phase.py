@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.linalg import eigh_tridiagonal
 from scipy.sparse import issparse
@@ -53,6 +54,37 @@ class Patterns:
         return fields.sum(axis=0).ravel()
 
 
+class Windows:
+    """A scan of a square image, which the windows cover."""
+
+    def __init__(self, probe: Array, corners: Array, workers: int) -> None:
+        self.probe, self.conjugate, self.dtype = probe, probe.conj(), probe.dtype
+        self.corners, self.width = corners, len(probe)
+        self.side = int(corners.max()) + self.width
+        self.options = {"norm": "ortho", "workers": workers}
+        self.shape = len(corners) * probe.size, self.side**2
+        self.column_square = self.added(
+            np.broadcast_to(np.abs(probe) ** 2, (len(corners), *probe.shape))
+        )
+
+    def added(self, frames: Array) -> Array:
+        total = np.zeros((self.side, self.side), frames.dtype)
+        for (i, j), frame in zip(self.corners.tolist(), frames, strict=True):
+            total[i : i + self.width, j : j + self.width] += frame
+        return total.ravel()
+
+    def forward(self, x: Array) -> Array:
+        views = sliding_window_view(x.reshape(self.side, self.side), self.probe.shape)
+        frames = views[tuple(self.corners.T)]
+        frames *= self.probe
+        return scipy.fft.fft2(frames, overwrite_x=True, **self.options).ravel()
+
+    def adjoint(self, u: Array) -> Array:
+        frames = scipy.fft.ifft2(u.reshape(-1, *self.probe.shape), **self.options)
+        frames *= self.conjugate
+        return self.added(frames)
+
+
 def spectral_start(A: Matrix | Patterns, b: Array, rank: int = 1) -> Array:
     """Lanczos for Mondelli and Montanari's T, to 2% of the spread of the Ritz values."""
     (m, n), real = A.shape, A.dtype.kind == "f"
@@ -78,7 +110,7 @@ def spectral_start(A: Matrix | Patterns, b: Array, rank: int = 1) -> Array:
 
 
 def minimise(
-    A: Matrix | Patterns, b: Array, x: Array, smoothing: float, tol: float, stall: float
+    A: Matrix | Patterns | Windows, b: Array, x: Array, smoothing: float, tol: float, stall: float
 ) -> Array:
     """L-BFGS whose line search runs on A x, so that each step takes two products."""
     floor, target = smoothing * b * b + np.finfo(b.dtype).tiny, (1 + smoothing) ** 0.5 * b
@@ -134,3 +166,8 @@ def solve_fast(A: Matrix | Patterns, b: Array, tol: float = 2e-7, rank: int = 1)
     start, b = spectral_start(A, b, rank), b if rank == 1 else b[:, None]
     smooth = minimise(A, b, start, smoothing=1.0, tol=tol, stall=1e-5)
     return minimise(A, b, smooth, smoothing=0.0, tol=tol, stall=1e-10)
+
+
+def solve_from_flat(A: Windows, b: Array, tol: float = 2e-7) -> Array:
+    flat = np.full(A.shape[1], (inner(b, b) / A.column_square.sum()) ** 0.5, A.dtype)
+    return minimise(A, b, flat, smoothing=0.0, tol=tol, stall=1e-5)
