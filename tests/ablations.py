@@ -97,6 +97,11 @@ ABLATIONS = {
     "long rows from x0": ("LONG_SHARE", inf, "test_long_rows_are_held_back_from_a_good_start"),
     "few neighbours": ("FEW_NEIGHBOURS", 0, "test_a_direction_in_which_the_intensities"),
     "a nudge": ("NUDGE", 0, "test_a_direction_in_which_the_intensities"),
+    "few levels": ("LEAST_LEVELS", 0, "test_exact_data_with_few_levels_show_no_saturation"),
+    "an F test": ("WIDENING_LEVEL", 2, "test_chance_does_not_make_a_tiny_signal_complex"),
+    "lone entries": ("LONE_ENTRY", 0, "test_a_lone_entry_in_a_small_problem"),
+    "orthogonal columns": (f"{PLAN}.is_orthogonal", False, "test_fourier_magnitudes_behind"),
+    "hidden entries": ("MOST_UNCHECKED", inf, "test_a_local_false_minimum_is_not_taken"),
     "divergence": ("DIVERGED", inf, "test_message_passing_that_diverges_is_given_up"),
     # Sensing
     "a second attempt": ("SENSING_ATTEMPTS", [(0, 0.7)], "test_sensing_starts_again"),

@@ -163,7 +163,7 @@ def test_outliers_follow_the_labels_of_y():
 def test_amplitudes_are_recognised(kind):
     A, x, rng = problem(kind)
     y = rng.poisson(np.abs(A @ x) ** 2)
-    assert "looks like amplitudes" in si.phase_retrieval(A, np.sqrt(y)).message
+    assert "looks like amplitudes" in si.phase_retrieval(A, 0.3 * np.sqrt(y)).message
     assert "amplitudes" not in si.phase_retrieval(A, y + y.mean()).message
 
 
@@ -200,3 +200,47 @@ def test_a_background_is_fitted_in_few_rounds():
 def test_bad_input_is_named(y, options, message):
     with pytest.raises(ValueError, match=message):
         si.phase_retrieval(np.random.default_rng(0).normal(size=(30, 3)), y, **options)
+
+
+def test_exact_data_with_few_levels_show_no_saturation():
+    for seed in range(10):
+        A = np.random.default_rng(seed).integers(-2, 3, (256, 32))
+        assert si.distance(si.phase_retrieval(A, A[:, 1] ** 2).x, np.eye(32)[1]) < 1e-5
+
+
+def test_the_dark_fringes_of_two_sources_are_not_dead_pixels():
+    x = 1000**0.5 * np.isin(np.arange(64), [3, 40])
+    for seed in range(20, 25):
+        rng = np.random.default_rng(seed)
+        A = 1j ** rng.integers(4, size=(400, 64))
+        assert error(si.phase_retrieval(A, rng.poisson(np.abs(A @ x) ** 2)), x) < 0.05
+
+
+def test_negative_markers_do_not_hide_dead_pixels():
+    A, x, rng = problem("mirrors")
+    y = np.minimum(rng.poisson(np.abs(A @ x) ** 2 + 500), 3000)
+    y[:20], y[20:80], y[80:160] = 3000, 0, -1
+    assert error(si.phase_retrieval(A, y), x) < 0.06
+
+
+def test_the_polish_settles_under_a_bright_background():
+    A, x, rng = problem("complex", photons=1e5)
+    y = rng.poisson(np.abs(A @ x) ** 2 + 3e5) * (np.arange(800) >= 40)
+    assert len(si.phase_retrieval(A, y).stages) < 15
+
+
+def test_roots_of_counts_are_recognised_where_no_fit_tells():
+    A, _, rng = problem("mirrors")
+    y = np.sqrt(rng.poisson((A @ rng.random(100)) ** 2), dtype="float32")
+    assert "looks like amplitudes" in si.phase_retrieval(A, y).message
+
+
+@pytest.mark.filterwarnings("ignore::specinit.SpecinitWarning")
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_degenerate_data_give_finite_answers(n):
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        A = normal(rng, (rng.integers(1, 60), n), [float, complex][seed % 2])
+        counts = rng.poisson(1000 * np.abs(A[:, 0]) ** 2)
+        for y in np.ones(len(A)), -np.ones(len(A)), np.eye(len(A))[0], counts:
+            assert np.isfinite(si.phase_retrieval(A, y).x).all()

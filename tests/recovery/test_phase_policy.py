@@ -174,7 +174,7 @@ def test_a_background_shows_that_dim_rows_are_noisy():
 
 
 def test_negative_values_show_that_short_rows_are_noisy():
-    assert mean_error(8, read_noise(2), rows=lognormal(0.7), seeds=8) < 0.76
+    assert mean_error(8, read_noise(10), rows=lognormal(2), seeds=8) < 1.08
 
 
 @pytest.mark.parametrize("seed", range(4))

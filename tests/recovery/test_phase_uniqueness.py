@@ -69,3 +69,19 @@ def test_a_direction_in_which_the_intensities_do_not_change(reach):
     A, x = near * normal(rng, near.shape, complex), normal(rng, 200, complex)
     A[0, 100:102] = x[101], -x[100]
     assert_ambiguous(A, x, "fits as well", x0=x)
+
+
+@pytest.mark.parametrize("repeats", [0, 2])
+def test_a_lone_entry_in_a_small_problem(repeats):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        A = rng.normal(size=(30, 10))
+        A[1:, 0] = 0
+        A = np.r_[A, A[:1] * rng.normal(size=(repeats, 1))]
+        assert_ambiguous(A, rng.normal(size=10), "too few measurements involve entry 0")
+
+
+def test_fourier_magnitudes_behind_a_single_mask():
+    rng = np.random.default_rng(0)
+    A = np.fft.fft(np.eye(64))[:, :12] * np.exp(6j * rng.random(12))
+    assert_ambiguous(A, normal(rng, 12, complex), "fits as well")

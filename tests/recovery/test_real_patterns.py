@@ -93,3 +93,10 @@ def test_the_patterns_are_not_made_complex():
     tracemalloc.stop()
     assert found.status == "solved"
     assert peak < 12 * A.size
+
+
+def test_chance_does_not_make_a_tiny_signal_complex():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        A = rng.normal(size=(10, 2))
+        assert si.phase_retrieval(A, rng.poisson(100 * (A @ [1, 2]) ** 2)).x.dtype == float

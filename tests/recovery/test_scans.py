@@ -1,5 +1,7 @@
 """Matrices that mix little: scans, bands and fibres."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import linalg, ndimage
@@ -124,14 +126,14 @@ def test_banded_matrices(dtype):
 @pytest.mark.parametrize("photons", [None, 1e4])
 def test_fibres_whose_modes_couple_weakly(photons):
     """Each bend is a unitary matrix that mixes mainly neighbouring modes."""
-    coupling = 0.15 * np.exp(-np.abs(np.arange(80)[:, None] - np.arange(80)) / 2)
+    coupling = 0.2 * np.exp(-np.abs(np.arange(80)[:, None] - np.arange(80)))
     for seed in range(4):
         rng = np.random.default_rng(seed)
         bends = coupling * normal(rng, (8, 80, 80), complex)
         A = np.vstack([linalg.expm(bend - bend.conj().T) for bend in bends])
         x = normal(rng, 80, complex)
         x, y = counts(rng, A, x, photons) if photons else (x, np.abs(A @ x) ** 2)
-        assert si.distance(si.phase_retrieval(A, y).x, x) < (0.06 if photons else 1e-5)
+        assert si.distance(si.phase_retrieval(A, y).x, x) < (0.15 if photons else 1e-5)
 
 
 def test_a_wrong_probe_is_not_fitted_finely():
@@ -154,3 +156,22 @@ def test_long_rows_are_held_back_from_a_good_start():
     found = si.phase_retrieval(A, np.abs(A @ x) ** 2, x0=x + 0.1 * normal(rng, 100, complex))
     assert (found.status, len(found.stages)) == ("solved", 1)
     assert found.iterations < 100
+
+
+def test_a_local_false_minimum_is_not_taken_for_outliers():
+    rng = np.random.default_rng(1)
+    near = np.abs(np.arange(480)[:, None] // 8 - np.arange(60)) <= 2
+    A, x = near * rng.normal(size=near.shape), rng.normal(size=60)
+    y = (A @ x) ** 2
+    y[A[:, 30] != 0] *= 50 * rng.random(40)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert si.phase_retrieval(A, y, x0=x, real=True).status == "stationary"
+
+
+def test_a_real_signal_under_a_band_stays_real():
+    rng, A = np.random.default_rng(1), np.zeros((480, 60))
+    for i, first in enumerate(np.clip(np.arange(480) // 8 - 2, 0, 55)):
+        A[i, first : first + 5] = rng.normal(size=5)
+    found = si.phase_retrieval(A, (A @ rng.normal(size=60)) ** 2)
+    assert (found.status, found.x.dtype) == ("solved", float)

@@ -93,11 +93,15 @@ class WindowedFourier(Operator):
         [3.0, 3.0, 3.0, 3.0]
         """
         array = as_numeric(u, "u")
-        if array.ndim == 2 and len(array) == self.shape[0]:
-            own = self if self._workspace else self.prepared(self.dtype, None)
-            return np.array([own._back_projection(column).ravel() for column in array.T], complex)
-        values = self._checked(array, "u", self.measurement_shape)
-        return self.prepared(values.dtype, None)._back_projection(values)
+        is_block = array.ndim == 2 and len(array) == self.shape[0]
+        if not is_block:
+            array = self._checked(array, "u", self.measurement_shape)
+        dtype = self.dtype if is_block else array.dtype
+        if self._workspace is None or dtype != self.dtype:
+            return self.prepared(dtype, None).adjoint(array)
+        if is_block:
+            return np.array([self._back_projection(column).ravel() for column in array.T], complex)
+        return self._back_projection(array)
 
     def map_rows(self, function: RowFunction, X: Array) -> tuple[RowSums, Array]:
         """The function's sums, and A^H function(A X), while each pattern is in cache."""

@@ -24,6 +24,7 @@ from ..arguments import check_start, tolerance
 from ..monitor import Monitor
 from ..results import Recovery
 from .detector import Detector
+from .histogram import are_roots_of_counts
 from .plan import PhasePlan
 from .policy import Policy, looks_like_amplitudes, no_light
 from .polish import Solution
@@ -283,10 +284,14 @@ class _Run:
             fit, plan, detector = solution = solve()
         doubt = ambiguity(plan, detector.likelihood(plan.weights), fit, monitor, self.rng)
         cause = None
-        if detector.background != self.given.background and looks_like_amplitudes(
-            solution, monitor, self.rng
+        if not fit.is_final(monitor.tol) and (
+            are_roots_of_counts(self.given.y * self._unit)
+            or (
+                detector.background != self.given.background
+                and looks_like_amplitudes(solution, monitor, self.rng)
+            )
         ):
-            cause = "y looks like amplitudes |A x|, since its squares fit far better. Pass y**2."
+            cause = "y looks like amplitudes |A x|, not intensities. Pass y**2."
         remarks = [*self._remarks(detector)]
         if splits and len(fit.x) > 1:
             remarks.append("A is real, so the complex conjugate of x fits equally well.")

@@ -8,7 +8,7 @@ Hot pixels, dead pixels and the markers of gaps are all outliers.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,6 +57,9 @@ class Detector:
         if saturation == math.inf and histogram.top_pile < math.inf:
             saturation = histogram.top_pile
             suspects |= y > saturation
-        if histogram.has_floor_above(background):  # then no light explains a pile below it
-            suspects |= y <= histogram.bottom_pile
         return cls(y, histogram, suspects, saturation, background)
+
+    def without_floor(self) -> Detector:
+        """If the floor of y is a background, then no light explains a pile below it."""
+        dead = self.y <= self.histogram.bottom_pile
+        return replace(self, outliers=self.outliers | dead, background=self.histogram.floor)

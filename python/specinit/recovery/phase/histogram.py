@@ -10,12 +10,23 @@ from ..._base.typing import Array
 
 
 def markers(y: Array) -> Array:
-    """A minority of equal values that lie far beyond all others, as 2^32 - 1 does."""
+    """Equal values far beyond all others, as 2^32 - 1 is, or a lone negative value, as -1 is."""
     sizes = np.abs(y)
     greatest = np.fmax.reduce(sizes)
     found = sizes == greatest
-    apart = 0 < tuning.MARKER_GAP * np.fmax.reduce(sizes, where=~found, initial=0) < greatest
-    return found if apart and 2 * count_nonzero(found) < len(y) else np.zeros(len(y), bool)
+    found &= 0 < tuning.MARKER_GAP * np.fmax.reduce(sizes, where=~found, initial=0) < greatest
+    negative = y[y < 0]
+    if len(negative) and negative.min() == negative.max():
+        found |= y < 0
+    return found if 2 * count_nonzero(found) < len(y) else np.zeros(len(y), bool)
+
+
+def are_roots_of_counts(y: Array) -> bool:
+    """Whether the squares of y are whole numbers, to single precision, while y are not."""
+    y = y[:: sampling_step(len(y), tuning.SAMPLED_ROWS)]
+    y = y[y * y < 1e5]  # beyond this, single precision would make them all look whole
+    are_whole = [np.all(np.abs(v - np.round(v)) <= 5e-7 * v) for v in (y, y * y)]
+    return len(y) >= tuning.LEAST_LEVELS and are_whole == [False, True]
 
 
 class Histogram:
@@ -33,8 +44,9 @@ class Histogram:
         if len(lasts) + 1 < len(sample):
             ends = np.concatenate([[-1], lasts, [len(sample) - 1]])
             values, counts = sample[ends[1:]], ends[1:] - ends[:-1]
-            self.top_pile = _pile_at_top(values, counts)
-            self.bottom_pile = -_pile_at_top(-values[::-1], counts[::-1])
+            if len(values) >= tuning.LEAST_LEVELS:
+                self.top_pile = _pile_at_top(values, counts)
+                self.bottom_pile = -_pile_at_top(-values[::-1], counts[::-1])
             # Many counts recur. Dead and saturated pixels account for only two values.
             if count_nonzero(counts > 1) > 2:
                 self.photon = float((values[1:] - values[:-1]).min())

@@ -106,7 +106,7 @@ def noise_objective(
 def _fitted_offset(fitted: Array, y: Array, weights: Array, guess: float | None) -> float:
     """a / b, from the regression (y - fitted)^2 = a + b fitted."""
     # A few bright peaks must not set the scale.
-    typical = min(fitted.mean(), tuning.MEAN_OVER_MEDIAN * quantile(fitted)) or 1e-30
+    typical = max(min(fitted.mean(), tuning.MEAN_OVER_MEDIAN * quantile(fitted)), 1e-30)
     # Squared residuals scatter in proportion to their variance, so each row is divided by it.
     variances = fitted + (typical if guess is None else guess) + tuning.LEAST_VARIANCE * typical
     ones = weights / variances
@@ -115,6 +115,7 @@ def _fitted_offset(fitted: Array, y: Array, weights: Array, guess: float | None)
     cross, on_ones, on_linear = dot(ones, linear), dot(ones, squares), dot(linear, squares)
     a = on_ones * dot(linear, linear) - on_linear * cross
     b = on_linear * dot(ones, ones) - on_ones * cross
-    offset = max(a, 0) / max(b, a / (tuning.MOST_OFFSET * typical), 1e-300)
+    most = tuning.MOST_OFFSET * typical
+    offset = 0.0 if a <= 0 else most if a >= most * b else a / b
     # Errors in the fitted intensities alone can suggest a small offset.
     return 0.0 if offset < tuning.LEAST_OFFSET * typical and y.min() >= 0 else offset

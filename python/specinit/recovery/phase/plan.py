@@ -23,7 +23,7 @@ from ...operators.costs import hermitian_map
 from ...operators.rows import equilibration
 from ..arguments import check_row_squares
 from ..factors import degrees_of_freedom
-from .structure import Links, column_spread, count_distinct_rows, follow_links
+from .structure import Links, column_spread, distinct_rows, follow_links
 
 
 class PhasePlan:
@@ -114,8 +114,8 @@ class PhasePlan:
         return whitening and whitening.scaled(self.scales)
 
     @cached_property
-    def distinct_rows(self) -> int:
-        return count_distinct_rows(self.fast, self.weights, self.scales)
+    def distinct_rows(self) -> Array:
+        return distinct_rows(self.fast, self.weights > 0, self.scales)
 
     @cached_property
     def links(self) -> Links:
@@ -134,8 +134,13 @@ class PhasePlan:
     @cached_property
     def is_well_conditioned(self) -> bool:
         """Whether the least singular value of B is about that of a random matrix, or greater."""
-        by_chance = max(0, 1 - math.sqrt(self.n / self.live_rows)) ** 2
-        return self.gram_extremes[0] > by_chance / tuning.CORRELATED
+        return self.gram_extremes[0] > self._least_by_chance / tuning.CORRELATED
+
+    @cached_property
+    def is_orthogonal(self) -> bool:
+        """Whether the columns of B are far nearer to that than random ones, as Fourier's are."""
+        least, greatest = self.gram_extremes
+        return greatest - least < tuning.ORTHOGONAL * (1 - self._least_by_chance)
 
     @cached_property
     def mixes_well(self) -> bool:
@@ -155,6 +160,11 @@ class PhasePlan:
         if not self.has_uneven_columns or self.whitening:
             return 0.0
         return tuning.DIM_COLUMN * quantile(squares, tuning.LIT_QUANTILE)
+
+    @property
+    def _least_by_chance(self) -> float:
+        """The least eigenvalue of B^H B for a random matrix (Marchenko and Pastur)."""
+        return max(0, 1 - math.sqrt(self.n / self.live_rows)) ** 2
 
     def _negated_gram(self, operator: Operator, passes: int) -> Eigenpairs:
         """The top of -B^H B, with -1 in the place of columns of zeros."""

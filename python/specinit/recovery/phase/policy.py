@@ -76,7 +76,7 @@ class Policy:
     def _search(self, detector: Detector, rank: int, earlier: Start | None) -> Search:
         start = self._start(detector, rank, earlier)
         plan = self._plan(detector, rank, start)
-        may_widen = self.may_be_complex and rank == 1
+        may_widen = self.may_be_complex and rank == 1 < plan.n
         may_widen &= self.is_complex or plan.oversampling(2) > tuning.LEAST_TO_WIDEN
         stages = Stages(plan, detector.likelihood(plan.weights), self.monitor, self.rng)
         return Search(stages, rank, start, may_widen)
@@ -88,11 +88,12 @@ class Policy:
         if not detector.has_high_floor or search.first_fit.is_final(self.monitor.tol):
             return None
         plan, rank = search.plan, search.rank
+        lowered = detector.without_floor()
         s = row_squares(plan.operator.forward(search.first_fit.x))
         step, error = background_step(detector, s, plan.weights, 0.0, plan.unknowns(rank))
-        if step < tuning.SIGNIFICANT * error:
+        # Dead pixels spoil that regression.
+        if step < tuning.SIGNIFICANT * error and detector.histogram.bottom_pile == -math.inf:
             return None
-        lowered = replace(detector, background=detector.histogram.floor)
         rival = self._search(lowered, rank, earlier)
         plain, other = (each.first_fit.residual * each.stages.data.norm for each in (search, rival))
         return (rival, lowered) if other < plain else None
@@ -103,6 +104,8 @@ class Policy:
         """An imaginary part and a background can stand in for each other, so both are polished."""
         wider, ratio = search.wider, 0 if self.is_complex else search.widening_ratio
         if not wider or ratio > tuning.BETTER:
+            return None
+        if not (self.is_complex or search.stages.is_significant(wider, real.start)):
             return None
         is_clear = ratio < tuning.FAR_BETTER
         if not is_clear and real.solution.miss < Solution(wider, search.plan, detector).miss:
@@ -163,10 +166,16 @@ def looks_like_amplitudes(solution: Solution, monitor: Monitor, rng: np.random.G
     """Whether the squares of y are fitted far better. Amplitudes pass for a background at first."""
     fit, plan, detector = solution
     y = np.where(detector.kept, detector.y, 0)
-    if fit.is_final(monitor.tol) or detector.background < tuning.AMPLITUDE_BACKGROUND * y.mean():
+    if (
+        not fit.x.any()
+        or fit.is_final(monitor.tol)
+        or detector.background < tuning.AMPLITUDE_BACKGROUND * y.mean()
+    ):
         return False
     squared = AmplitudeLikelihood(y * np.abs(y), plan.weights, detector.kept)
     plain = detector.likelihood(plan.weights)
+    if plain.energy == 0:
+        return False
     stages = Stages(plan, squared, monitor.aside(monitor.iterations), rng)
     x = stages.descend(fit.x * math.sqrt(squared.energy / plain.energy), "the best fit").x
     misses = (np.sqrt(row_squares(plan.operator.forward(x))) - y)[detector.kept]

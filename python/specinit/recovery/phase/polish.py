@@ -24,6 +24,7 @@ from .residuals import (
     typical_miss,
 )
 from .stages import Stages
+from .structure import thinly_measured
 
 
 class Solution(NamedTuple):
@@ -49,7 +50,7 @@ class Polish:
 
     def __init__(self, stages: Stages, detector: Detector, find_background: bool, fit: Fit) -> None:
         self.stages, self.plan, self.monitor = stages, stages.plan, stages.monitor
-        self.detector, self._find_background, self._fit = detector, find_background, fit
+        self.detector, self._find_background, self.start = detector, find_background, fit
         self._weights = noise_weights(stages.plan, len(fit.x))
         self._unknowns = stages.plan.unknowns(len(fit.x))
         self._noise = Noise(offset=0.0, variance=math.inf)
@@ -59,7 +60,7 @@ class Polish:
 
     @cached_property
     def solution(self) -> Solution:
-        fit = self._run(self._fit)
+        fit = self._run(self.start)
         return Solution(fit, self.plan, self.detector)
 
     def _run(self, fit: Fit) -> Fit:
@@ -81,11 +82,26 @@ class Polish:
             fit = self._descend(fit.x, s)
             if fit.is_final(self.monitor.tol):
                 break
-        energy = self.detector.likelihood(self.plan.weights).energy
-        left = math.sqrt(2 * fit.loss / energy) if energy else 0.0
+        data = self.detector.likelihood(self.plan.weights)
+        if self._hides_entries(given, data.loss_weights):
+            self.detector = given
+            self.monitor.go_back()
+            return self.start
+        left = math.sqrt(2 * fit.loss / data.energy) if data.energy else 0.0
         self.was_misled = residual > tuning.MISLEADING_RESIDUAL and left < tuning.BETTER * residual
         self.was_misled &= self.detector is not given
         return fit
+
+    def _hides_entries(self, given: Detector, weights: Array) -> bool:
+        """A false minimum that is local would pass for outliers in every row that sees it."""
+        if np.mean(self.detector.outliers & ~given.outliers) < tuning.MOST_UNCHECKED:
+            return False
+        before = given.likelihood(self.plan.weights).loss_weights
+        now, then = (
+            np.any(thinly_measured(self.plan.operator, w, most=1), axis=0)
+            for w in (weights, before)
+        )
+        return bool(np.any(now & ~then))
 
     def _descend(self, x: Array, s: Array) -> Fit:
         plan, detector, noise = self.plan, self.detector, self._noise
@@ -110,7 +126,14 @@ class Polish:
         detector, least = self.detector, self.monitor.tol * math.sqrt(s.mean())
         deviations = standard_residuals(detector, s, self.plan.weights, self._unknowns, least)
         last, self._miss = self._miss, typical_miss(detector, s, self._weights)
-        self._is_falling = self._miss < tuning.FALLING_MISS * last and have_heavy_tails(deviations)
+        # Outliers that are known give heavy tails for ever. Only new ones renew the suspicion.
+        may_fall = (
+            self._is_falling
+            or np.any(deviations[detector.kept] > tuning.OUTLIER)
+            or last == math.inf
+        )
+        is_lower = self._miss < tuning.FALLING_MISS * last
+        self._is_falling = bool(may_fall and is_lower and have_heavy_tails(deviations))
         threshold = tuning.SUSPECT if self._is_falling else tuning.OUTLIER
         changed = (deviations > threshold) != detector.outliers
         if changed.any():
@@ -123,7 +146,7 @@ class Polish:
         last, data = self._noise, self.detector.likelihood(self._weights)
         self._noise = fitted_noise(data, s, self._unknowns, last)
         if self._is_falling:  # the errors of such a fit would pass for read noise
-            self._noise = self._noise._replace(offset=0.0)
+            self._noise = self._noise._replace(offset=last.offset)
         return self._noise.is_like(last)
 
     def _update_background(self, s: Array) -> bool:

@@ -62,11 +62,16 @@ class Search:
                 break
             if self.wider:
                 self.widening_ratio = stages.variance(self.wider) / stages.variance(fits[0])
-            # Where A mixes little, the wider fit may only have got round a false minimum.
-            if self.widening_ratio < tuning.FAR_BETTER and self.plan.mixes_well:
-                break
-            must_widen = self.may_widen and not self.wider
-            if len(fits) > 1 and not must_widen and self._agree(fits[0], fits[1].x):
+            if self.widening_ratio < tuning.FAR_BETTER:
+                if (
+                    self.plan.mixes_well
+                ):  # else the wider fit may only have got round a false minimum
+                    break
+            elif (
+                len(fits) > 1
+                and (self.wider or not self.may_widen)
+                and self._agree(fits[0], fits[1].x)
+            ):
                 break
         if monitor.must_stop and fits[0] is not fit:
             monitor.go_back()

@@ -119,6 +119,18 @@ class Stages:
         m = count_nonzero(self.data.loss_weights != 0)
         return fit.loss / max(m - self.plan.unknowns(len(fit.x)), 1) or math.ulp(0)
 
+    def is_significant(self, wide: Fit, narrow: Fit) -> bool:
+        """By Fisher's F test, whether the wider fit gains more than its unknowns explain."""
+        from scipy.special import fdtrc
+
+        more, fewer = self.plan.unknowns(len(wide.x)), self.plan.unknowns(len(narrow.x))
+        left = max(count_nonzero(self.data.loss_weights != 0) - more, 1)
+        ratio = (narrow.loss - wide.loss) / (more - fewer) / self.variance(wide)
+        return (
+            wide.error <= self.monitor.tol
+            or fdtrc(more - fewer, left, ratio) < tuning.WIDENING_LEVEL
+        )
+
     def _dimmed(self, x: Array) -> Array:
         """x without what equilibration has made of its dim entries."""
         if not self.holds_dim_entries:

@@ -19,16 +19,20 @@ class Links(NamedTuple):
     neighbours: float  # the share of the columns that a single row leads to
 
 
-def count_distinct_rows(operator: Operator, weights: Array, scales: Array) -> int:
-    """Of those with any weight. Multiples of one row share the ratio of two random intensities."""
-    n, live = operator.shape[1], weights > 0
-    count = count_nonzero(live)
-    if count > tuning.MOST_COMPARED_ROWS or n == 1:
-        return count
+def distinct_rows(operator: Operator, rows: Array, scales: Array) -> Array:
+    """These rows, less multiples of others. Those share the ratio of two random intensities."""
+    n, live = operator.shape[1], np.flatnonzero(rows)
+    if len(live) > tuning.MOST_COMPARED_ROWS or n == 1:
+        return rows
     sizes = np.abs(operator.forward(fixed_normals((2, n), operator.signal_dtype) * scales)[live])
-    ratios = np.sort(np.arctan2(sizes[:, 0], sizes[:, 1]))
-    rounding = min(_agreement(operator), tuning.CHANCE_REPEATS / count)
-    return 1 + count_nonzero(np.diff(ratios) > rounding)
+    ratios = np.arctan2(sizes[:, 0], sizes[:, 1])
+    rounding = min(_agreement(operator), tuning.CHANCE_REPEATS / max(1, len(live)))
+    repeats = np.diff(np.sort(ratios)) <= rounding
+    if not repeats.any():
+        return rows
+    distinct = rows.copy()
+    distinct[live[ratios.argsort()[1:][repeats]]] = False
+    return distinct
 
 
 def column_spread(operator: Operator, weights: Array, column_squares: Array) -> float:

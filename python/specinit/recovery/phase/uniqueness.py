@@ -20,7 +20,7 @@ from ..monitor import Monitor
 from .descent import Fit
 from .plan import PhasePlan
 from .stages import Stages, distance
-from .structure import follow_links, thinly_measured
+from .structure import distinct_rows, follow_links, thinly_measured
 
 
 def ambiguity(
@@ -63,16 +63,20 @@ def ambiguity(
 def _too_few_measurements(plan: PhasePlan, data: AmplitudeLikelihood, rank: int) -> Iterator[str]:
     unseen, lone = ~plan.seen, np.zeros(plan.n, bool)
     most = 1 if rank == 1 and plan.dtype.kind != "c" else 2  # two circles meet in two points
-    # A column that few rows involve is short, unless the others were left out.
-    if data.known is not None or plan.has_uneven_columns:
-        unseen, lone = thinly_measured(plan.operator, data.loss_weights, most)
+    exact = (data.loss_weights > 0) & (data.y < data.ceiling)  # saturation gives only an inequality
+    is_whole = count_nonzero(exact) == plan.live_rows
+    distinct = plan.distinct_rows if is_whole else distinct_rows(plan.fast, exact, plan.scales)
+    rows, squares = count_nonzero(distinct), plan.column_squares
+    # A column that few rows involve is short, unless the others were left out or are repeats.
+    is_short = squares.min() < tuning.LONE_ENTRY * squares.mean() / plan.live_rows
+    is_thinned = not is_whole or rows < (1 - 2 * tuning.CHANCE_REPEATS) * plan.live_rows
+    if rows and (is_thinned or is_short or plan.has_uneven_columns):
+        unseen, lone = thinly_measured(plan.operator, plan.weights * distinct, most)
     if unseen.any():
         yield (
             f"no measurement involves {name_some('entry', np.flatnonzero(unseen))} of the "
             "flattened signal, which the result leaves at its start."
         )
-    # A saturated row gives only an inequality.
-    rows = min(plan.distinct_rows, count_nonzero((data.loss_weights > 0) & (data.y < data.ceiling)))
     if rows <= plan.unknowns(rank):
         yield (
             f"{rows} distinct measurements are too few for {plan.unknowns(rank)} unknowns. "
@@ -127,7 +131,10 @@ def _rivals(stages: Stages, fit: Fit, exact: bool) -> Iterator[tuple[Array, str]
                     "them. Each has a sign or phase of its own. Use wider windows.",
                 )
     # A matrix that is like a random one determines the signal.
-    if exact and (not plan.is_well_conditioned or plan.links.neighbours < tuning.FEW_NEIGHBOURS):
+    is_fourier_like = plan.n <= tuning.MOST_FACTORED and plan.is_orthogonal
+    is_fourier_like &= not isinstance(plan.gram, DiagonalGram)  # several masks settle it
+    is_loose = not plan.is_well_conditioned or plan.links.neighbours < tuning.FEW_NEIGHBOURS
+    if exact and (is_loose or is_fourier_like):
         noise = stages.random_start(len(x))
         yield (
             x + tuning.NUDGE * noise,
