@@ -21,6 +21,8 @@ constexpr double accumulate_row(double bytes, double length) {
 }
 constexpr double compact_row(double bytes) { return 10 + 0.06 * bytes; }
 constexpr double norms_row(double length) { return 10 + 0.3 * length; }
+// One signal's sweep through a packed matrix, its map included.
+constexpr double packed_row(double length, int parts) { return 4 + 0.009 * length * parts; }
 
 // ---- For each row of a sparse matrix, with `reals` stored reals ----
 
@@ -33,6 +35,7 @@ constexpr double dense_enough_per_byte = 0.002;
 // ---- For each number ----
 
 constexpr double normal_byte = 0.1, bernoulli_draw = 2, weight = 0.25, mirrored_real = 0.5;
+constexpr double packed_entry = 2, lbfgs_real = 3;
 
 // ---- Eigen-solvers ----
 

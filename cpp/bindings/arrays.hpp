@@ -82,6 +82,7 @@ void bind_elementwise(py::module_& module);
 void bind_designs(py::module_& module);
 void bind_eigen(py::module_& module);
 void bind_descent(py::module_& module);
+void bind_blocks(py::module_& module);
 void bind_completion(py::module_& module);
 
 }  // namespace specinit::bindings

@@ -69,6 +69,7 @@ PYBIND11_MODULE(_core, module) {
   bind_designs(module);
   bind_eigen(module);
   bind_descent(module);
+  bind_blocks(module);
   bind_completion(module);
 }
 

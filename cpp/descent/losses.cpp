@@ -144,9 +144,10 @@ RowSums Channel::apply_run(Index first, int count, double* u, int row_width) con
       const double mean = known ? b[i] * (width == 1 ? mean_sign(k) : mean_cosine(k)) : size;
       own_misfit += known ? miss * miss : 0;
       own_variance += known ? b[i] * b[i] - mean * mean : prior_variance;
+      const double gain = mean / size;
       if (width == 2)
-        prior[im] = p_im, posterior[im] = p_im * mean / size, u[im] = scales[i] * posterior[im];
-      prior[re] = p_re, posterior[re] = p_re * mean / size, u[re] = scales[i] * posterior[re];
+        prior[im] = p_im, posterior[im] = gain * p_im, u[im] = scales[i] * gain * p_im;
+      prior[re] = p_re, posterior[re] = gain * p_re, u[re] = scales[i] * gain * p_re;
     }
     variance = own_variance, misfit = own_misfit;
   });

@@ -144,6 +144,34 @@ SPECINIT_INLINE Vec<std::uint64_t> multiply_low(Vec<std::uint64_t> v, std::uint3
 #endif
 }
 
+// Pairs of 16-bit integers, one pair in each lane.
+SPECINIT_INLINE Vec<std::int32_t> load_pairs(const std::int16_t* from) {
+  Vec<std::int32_t> pairs;
+  std::memcpy(&pairs, from, sizeof pairs);
+  return pairs;
+}
+
+SPECINIT_INLINE Vec<std::int32_t> repeat_pair(const std::int16_t* from) {
+  std::int32_t pair;
+  std::memcpy(&pair, from, sizeof pair);
+  return Vec<std::int32_t>{} + pair;
+}
+
+// The dot product of the two pairs in each lane.
+SPECINIT_INLINE Vec<std::int32_t> pair_products(Vec<std::int32_t> a, Vec<std::int32_t> b) {
+  using Sums = Vec<std::int32_t>;
+#if defined(__AVX512F__)
+  return (Sums)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+  return (Sums)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+  return (Sums)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#else
+  const auto low = [](Sums v) { return (Sums)((Vec<std::uint32_t>)v << 16) >> 16; };
+  return low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+}
+
 template <class Pattern, class V, int... I>
 SPECINIT_INLINE V shuffle(V a, V b, std::integer_sequence<int, I...>) {
 #if defined(__clang__)

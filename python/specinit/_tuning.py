@@ -175,7 +175,7 @@ MOST_BACKTRACKS = 15  # each at least halves the step
 # Relative falls of the loss.
 DESCENT_STALL, NOISE_STALL, WIRTINGER_STALL = 1e-4, 1e-5, 1e-10
 AMPLE_OVERSAMPLING = {"f": 2.0, "c": 1.5}  # measurements for each real unknown, for descent alone
-RESTARTS = 6
+RESTARTS, COMPLEX_RESTARTS = 6, 3  # the second are for a complex signal under a real A
 SPARE_COLUMNS = 1, 1, 2, 3  # in each restart above rank 1, or under a matrix that mixes little
 PROBE_STALL = 2e-2  # the stall at which they are dropped, under a matrix that mixes well
 FAINT_COLUMN = 1e-4  # of the leading one's energy. Such a column is dropped if that helps
@@ -185,6 +185,46 @@ WIDENING_LEVEL = 1e-4  # the chance that noise alone makes a complex signal fit 
 BETTER, FAR_BETTER = 0.8, 0.4  # shares of a rival's misfit: worth following up, and decisive
 OVERPARAMETRISED_TOL = 1e-3  # the residual, and the stall, at which they are dropped
 AGREEMENT = 4  # two fits agree within this many times the residual of the better one
+
+# ---- Phase retrieval: many signals. By trial -----------------------------------------------------
+
+PACKED_ERROR = 3e-4  # relative, of a sweep through a packed matrix (cpp/packed/packed.hpp)
+PACKED_COST = 0.009  # nanoseconds for each real of A and of a projection, in such a sweep
+PACKING_COST = 0.015  # nanoseconds times m n^2, for real entries, to whiten and pack A
+STEP_COST = 3e4  # nanoseconds of Python in one iteration for a single signal
+TYPICAL_STEPS = 60  # that one signal takes
+LEAST_BLOCK_COLUMNS = 8  # with fewer, no matrix is like a random one
+LEAST_THREADED_FACTOR = 500  # columns. BLAS's threads then save as much as their spinning costs
+MOST_BLOCK, LEAST_BLOCK = 256, 48  # signals. The first hides Python, the second the reading of A
+BLOCK_MEASUREMENTS = 2**21  # in a block, unless that is below the least
+MOST_BLOCKS_AT_ONCE = 4  # on threads of their own. Python's lock takes a fifth of each one's time
+READ_BYTES = 32 * MB  # of y at a time, if the file's own chunks are wider than a block
+
+BLOCK_OVERLAP = 0.03  # the squared cosine that a random start is credited with
+BLOCK_PATIENCE = 15  # steps of message passing without a gain
+BLOCK_HAND_OVER = 0.07  # the unexplained share of the amplitudes' variance, where descent starts
+ROUGH_STALL, BLOCK_STALL = 3e-2, 3e-3  # relative falls of the smoothed loss, and of the last one
+BLOCK_MEMORY, BLOCK_BACKTRACKS = 4, 4
+ANSCOMBE = 3 / 8  # photons under both roots. From Anscombe (Biometrika, 1948)
+STALE_OFFSET = 3  # times what the last fit suggests
+MINOR_STEPS = 20  # of the power method, for a new imaginary part
+
+BLOCK_RESTARTS = 9
+FEW_SIGNALS, MOST_AT_ONCE = 24, 3  # fewer signals than the first make up to so many starts at once
+CREDIBLE = 0.05  # an unexplained share. False minima leave 0.2, unless the columns are correlated
+WITNESSES = 12  # signals that then get two starts at first, to show the level of the noise
+LIKE_NOISE = 0.2  # of that level. False minima leave 1.3 times as much or more
+BLOCK_AGREEMENT = 2  # times the residual: the distance of the projections of two fits that agree
+UNLIKE_NOISE, SURE_RETURNS = 3, 4  # times the median noise, and the starts that confirm such a fit
+FAINT_IMAGINARY = 2  # times the residual: the share of the energy that noise may put there
+SMALL_IMAGINARY = 0.15  # of the energy. The median complex signal has 0.29 under 0/1 patterns
+
+HOT = 3  # mean intensities above the log(m) of them that speckle reaches. One in 20 goes beyond
+HOT_QUANTILE = 0.8  # which is the same multiple of the mean for real and for complex speckle
+DIM_AMPLITUDE = 0.6  # of the mean. A quarter of a speckle's amplitudes are lower
+PLAIN_TAILS = 1.03  # the root mean square, over what the mean size implies. Chance adds 1 / sqrt(m)
+PLAIN_BACKGROUND = 3  # standard errors of the mean residual of the dim rows
+PLAIN_DIM_VARIANCE = 1.5  # over that of all rows. More is read noise
 
 # ---- Phase retrieval: scans. By trial ------------------------------------------------------------
 

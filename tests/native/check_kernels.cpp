@@ -13,6 +13,7 @@
 #include "eigen/reduced.hpp"
 #include "eigen/small.hpp"
 #include "elementwise/elementwise.hpp"
+#include "packed/packed.hpp"
 #include "random/bernoulli.hpp"
 #include "sparse/csr.hpp"
 #include "sparse/posterior.hpp"
@@ -196,6 +197,29 @@ void check_descent(Index rows, int width) {
   expect_close(certain, Values(rows, 1), 0, "bernoulli");
 }
 
+void check_packed(Shape shape, int signals) {
+  const int parts = between(shape.parts, 2);
+  const Values drawn = normals(shape.rows * shape.length()), weights = normals(shape.rows);
+  const Values x = normals(signals * shape.columns * parts), factors(shape.rows, 2);
+  const std::vector<float> entries(drawn.begin(), drawn.end());
+  Values expected(x.size()), found(x.size());
+  for (Index k = 0, n = shape.columns; k < signals; ++k)
+    for (Index i = 0; i < shape.rows; ++i) {
+      Complex u = 0;
+      for (Index j = 0; j < n; ++j)
+        u += entry(drawn, shape.parts, i * n + j) * entry(x, parts, k * n + j);
+      for (Index j = 0; j < n; ++j)
+        add(expected, parts, k * n + j,
+            4 * weights[i] * u * std::conj(entry(drawn, shape.parts, i * n + j)));
+    }
+  const Weighting weighting(weights.data());
+  const std::vector<const RunMap*> maps(signals, &weighting);
+  std::vector<RowSums> sums(signals);
+  PackedDesign(shape, entries.data(), factors.data())
+      .sweep({signals, parts, x.data(), maps.data(), sums.data(), found.data()});
+  expect_close(found, expected, 1e-2, "packed");
+}
+
 // A ridge regression's solution has sum_j e_ij v_j = ridge u_i.
 void check_completion(Index count, Index partners, int rank) {
   std::vector<std::int64_t> keys(between(1, 3000)), starts(count + 1), order(keys.size());
@@ -227,6 +251,7 @@ int main(int count, char** arguments) {
                       between(1, 2)};
     check_designs<float>(shape);
     check_designs<double>(shape);
+    check_packed(shape, between(1, round % 8 ? 9 : 110));
     check_solvers(between(1, 70), shape.parts);
     check_descent(between(1, 300), shape.parts);
     check_completion(between(1, 70), between(1, 70), between(1, 17));

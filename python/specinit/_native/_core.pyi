@@ -1,7 +1,7 @@
 """The compiled kernel. cpp/bindings defines these; arrays must already have the right layout."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -77,20 +77,22 @@ class RowMap:
     def loss(
         amplitude: bool,
         smoothing: float,
-        offset: float,
-        ceiling: float,
+        offset: Array | float,
+        ceiling: Array | float,
         targets: Array,
         weights: Array | None,
         origin: Array | None,
+        which: Array | None,
     ) -> RowMap: ...
     @staticmethod
     def channel(
-        mix: Sequence[float],
-        variance: float,
+        mix: Array,
+        variance: Array | float,
         amplitudes: Array,
         scales: Array,
         prior: Array,
         posterior: Array,
+        which: Array | None,
     ) -> RowMap: ...
     def apply(self, values: Array, first_row: int) -> tuple[float, float]: ...
     def sweep(
@@ -102,6 +104,18 @@ class LBFGS:
     def point(self) -> Array: ...
     def trial(self) -> Array: ...
     def tell(self, value: float, gradient: Array) -> bool: ...
+    def rebase(self) -> None: ...
+
+class PackedDesign:
+    def __init__(self, matrix: Array, row_factors: Array) -> None: ...
+    def forward(self, vectors: Array, /) -> Array: ...
+    def sweep(self, vectors: Array, map: RowMap) -> tuple[Array, Array]: ...
+
+class LBFGSBlock:
+    def __init__(self, memory: int, starts: Array, curvature: Array) -> None: ...
+    def points(self, which: Array, /) -> Array: ...
+    def trials(self, which: Array, /) -> Array: ...
+    def tell(self, which: Array, values: Array, gradients: Array) -> Array: ...
     def rebase(self) -> None: ...
 
 def group_by_key(keys: Array, groups: int) -> tuple[Array, Array]: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,14 +18,14 @@ from .whitening import Whitening
 
 class RidgeSolution(NamedTuple):
     x: Array  # (C + ridge)^-1 r
-    trace: float  # of C (C + ridge)^-1: the degrees of freedom that the regression uses
+    trace: Any  # of C (C + ridge)^-1: the degrees of freedom that the regression uses
     state: Array | None = None  # from which an iteration can start on a similar system
 
 
 class Gram(ABC):
     @abstractmethod
-    def solve(self, r: Array, ridge: float, last: RidgeSolution | None = None) -> RidgeSolution:
-        """The ridge regression for one right-hand side r, shaped (1, n)."""
+    def solve(self, r: Array, ridge: Any, last: RidgeSolution | None = None) -> RidgeSolution:
+        """The ridge regression for each row of r. A diagonal C also takes a ridge for each."""
 
     def eigenvalues(self) -> Array | None:
         """All of them, ascending, unless C is known only by its products."""
@@ -40,9 +40,11 @@ class DiagonalGram(Gram):
     def __init__(self, diagonal: Array) -> None:
         self.diagonal = diagonal
 
-    def solve(self, r: Array, ridge: float, last: RidgeSolution | None = None) -> RidgeSolution:
+    def solve(self, r: Array, ridge: Any, last: RidgeSolution | None = None) -> RidgeSolution:
         gains = 1 / (self.diagonal + ridge)
-        return RidgeSolution(r * gains, float(np.sum(self.diagonal * gains)))
+        return RidgeSolution(
+            r * gains, np.sum(self.diagonal * gains, axis=-1, keepdims=gains.ndim > 1)
+        )
 
     def eigenvalues(self) -> Array:
         return np.sort(self.diagonal)
@@ -72,7 +74,7 @@ class FactoredGram(Gram):
         values, vectors = eigh(self._matrix, driver="evd")
         return np.maximum(values, 0), StoredMatrix(np.ascontiguousarray(vectors.conj().T))
 
-    def solve(self, r: Array, ridge: float, last: RidgeSolution | None = None) -> RidgeSolution:
+    def solve(self, r: Array, ridge: Any, last: RidgeSolution | None = None) -> RidgeSolution:
         values, vectors = self._spectrum
         gains = 1 / (values + ridge)
         return RidgeSolution(vectors.apply_normal(gains, r), float(np.sum(values * gains)))
@@ -83,33 +85,37 @@ class FactoredGram(Gram):
     def whiten(self) -> Whitening:
         return Whitening.of_matrix(self._matrix, self._least_pivot)
 
+    def eigenvectors(self) -> Array:
+        """As rows, in the order of the eigenvalues."""
+        return self._spectrum[1].matrix.conj()
+
 
 class ImplicitGram(Gram):
     """Conjugate gradients, with Hutchinson's estimate of the trace from one random vector.
 
-    Both systems are solved as one block, so that they share each product.
+    All systems are solved as one block, so that they share each product.
     """
 
     def __init__(self, apply: Callable[[Array], Array]) -> None:
         self._apply = apply
 
-    def solve(self, r: Array, ridge: float, last: RidgeSolution | None = None) -> RidgeSolution:
+    def solve(self, r: Array, ridge: Any, last: RidgeSolution | None = None) -> RidgeSolution:
         from scipy.sparse.linalg import LinearOperator, cg
 
-        n, probe = r.size, fixed_normals(r.shape, r.dtype)[0]
+        n, probe = r.shape[1], fixed_normals(r[:1].shape, r.dtype)[0]
         size = np.linalg.norm(r) / np.linalg.norm(probe) or 1  # so that both count alike
         system = LinearOperator(
-            (2 * n, 2 * n),
-            lambda v: self._apply(v.reshape(2, n)).ravel() + ridge * v,
+            (r.size + n, r.size + n),
+            lambda v: self._apply(v.reshape(-1, n)).ravel() + ridge * v,
             dtype=r.dtype,
         )
         state = cg(
             system,
-            np.r_[r[0] / size, probe],
+            np.r_[r.ravel() / size, probe],
             last.state if last else None,
             rtol=tuning.RIDGE_CG_TOL,
             maxiter=tuning.RIDGE_CG_STEPS,
         )[0]
         # C (C + ridge)^-1 = I - ridge (C + ridge)^-1
-        unused = ridge * np.vdot(probe, state[n:]).real / np.vdot(probe, probe).real
-        return RidgeSolution(size * state[None, :n], n * (1 - unused), state)
+        unused = ridge * np.vdot(probe, state[-n:]).real / np.vdot(probe, probe).real
+        return RidgeSolution(size * state[:-n].reshape(r.shape), n * (1 - unused), state)

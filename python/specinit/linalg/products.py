@@ -45,7 +45,7 @@ class StoredMatrix:
     """A matrix M in double precision, which acts on blocks of vectors."""
 
     def __init__(self, matrix: Array) -> None:
-        self._design = _native.core.Design.from_array(matrix)
+        self.matrix, self._design = matrix, _native.core.Design.from_array(matrix)
 
     def apply(self, block: Array) -> Array:
         """M v for each vector v."""

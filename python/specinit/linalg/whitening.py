@@ -68,6 +68,12 @@ class Whitening:
         x[:, self.pivots] = self.inverse_factor.apply_adjoint(block)
         return x * self.scales
 
+    def columns(self) -> Array:
+        """Those of W, as rows."""
+        if self.inverse_factor is None or self.pivots is None:
+            return np.diag(self.scales)
+        return self.inverse_factor.matrix.conj()[:, np.argsort(self.pivots)] * self.scales
+
     def apply_adjoint(self, block: Array) -> Array:
         """W^H x"""
         if self.inverse_factor is None:

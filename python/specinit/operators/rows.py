@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 
 class RowSums(NamedTuple):
-    value: float  # the function's own sum, such as a loss
-    misfit: float  # a sum of squared residuals, by which progress is judged
+    """Numbers, or for many signals an array of each."""
+
+    value: Any  # the function's own sum, such as a loss
+    misfit: Any  # a sum of squared residuals, by which progress is judged
 
 
 @dataclass(frozen=True)

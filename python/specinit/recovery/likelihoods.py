@@ -1,6 +1,7 @@
 """The measurements y, as what they say about each row's projection u = a^H x.
 
 A likelihood knows nothing of A. It is written in NumPy, and may offer the same in the kernel.
+There, y may have a first axis of signals, each with its own ceiling and offset, shaped (K, 1).
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -24,10 +25,17 @@ if TYPE_CHECKING:
 
 
 class Likelihood(ABC):
-    """Row i counts with the weight w_i."""
+    """Row i counts with the weight w_i. Of many signals, the maps serve those in `which`."""
 
     def __init__(self, y: Array, weights: Array) -> None:
         self.y, self.weights = y, weights
+        self.which = None if y.ndim == 1 else np.arange(len(y))
+
+    def among(self, which: Array) -> Self:
+        """The same arrays, for these signals only."""
+        other = copy.copy(self)
+        other.which = which
+        return other
 
     @cached_property
     def row_scales(self) -> Array:
@@ -57,7 +65,7 @@ class Likelihood(ABC):
         return None
 
     def compiled_output_step(
-        self, mix: Array, variance: float, prior: Array, posterior: Array
+        self, mix: Array, variance: Any, prior: Array, posterior: Array
     ) -> RowMap | None:
         """The same as `vamp.output_step`."""
         return None
@@ -70,7 +78,7 @@ class PhaseLikelihood(Likelihood):
     """
 
     def __init__(
-        self, y: Array, weights: Array, known: Array | None = None, ceiling: float = math.inf
+        self, y: Array, weights: Array, known: Array | None = None, ceiling: Any = math.inf
     ) -> None:
         super().__init__(y if known is None else np.where(known, y, 0), weights)
         self.known, self.ceiling = known, ceiling
@@ -79,22 +87,33 @@ class PhaseLikelihood(Likelihood):
     @cached_property
     def amplitudes(self) -> Array:
         """|z_i| as measured, or -1 where it is not known."""
-        exact = (
-            self.y < self.ceiling if self.known is None else self.known & (self.y < self.ceiling)
-        )
-        return np.where(exact, self.row_scales * np.sqrt(np.maximum(self.y, 0)), -1)
+        sizes = np.maximum(self.y, 0)
+        np.sqrt(sizes, out=sizes)
+        sizes *= self.row_scales
+        if np.any(self.ceiling < math.inf):
+            sizes[self.y >= self.ceiling] = -1
+        if self.known is not None:
+            sizes[~self.known] = -1
+        return sizes
 
     @cached_property
-    def energy(self) -> float:
+    def energy(self) -> Any:
         """|z|^2, with the unknown rows taken to be like the rest."""
-        measured = dot(self.weights, np.maximum(self.y, 0))
+        measured = np.einsum("...i,i->...", np.maximum(self.y, 0), self.weights)
         if self.known is None:
             return measured
-        return measured * count_nonzero(self.weights) / max(1, count_nonzero(self.loss_weights))
+        return measured * count_nonzero(self.weights) / np.maximum(1, self.rows)
 
     @cached_property
-    def norm(self) -> float:
-        return math.sqrt(dot(self.y, self.y))
+    def rows(self) -> Any:
+        """How many count."""
+        return np.count_nonzero(self.loss_weights, axis=-1 if self.loss_weights.ndim > 1 else None)
+
+    @cached_property
+    def norm(self) -> Any:
+        """|y|, or 1 if that is zero."""
+        norm = np.sqrt(np.einsum("...i,...i->...", self.y, self.y))
+        return np.where(norm > 0, norm, 1)[()]
 
     def posterior(self, mean: Array, variance: float) -> tuple[Array, Array]:
         """Without noise, only the sign or phase of z is unknown. A phase has a von Mises law."""
@@ -112,11 +131,11 @@ class PhaseLikelihood(Likelihood):
     def distance(self, z: Array) -> float:
         return float(np.sum((np.abs(z) - self.amplitudes)[self.amplitudes >= 0] ** 2))
 
-    def residual(self, sums: RowSums) -> float:
+    def residual(self, sums: RowSums) -> Any:
         """|s - y| / |y|"""
-        return math.sqrt(sums.misfit) / (self.norm or 1)
+        return sums.misfit**0.5 / self.norm
 
-    def error(self, sums: RowSums) -> float:
+    def error(self, sums: RowSums) -> Any:
         """What must fall to the tolerance."""
         return self.residual(sums)
 
@@ -130,7 +149,9 @@ class IntensityLikelihood(PhaseLikelihood):
         return RowSums(dot(slopes, misses) / 4, dot(misses, misses)), slopes[:, None] * U
 
     def compiled_loss(self, origin: Array | None) -> RowMap:
-        return _native.core.RowMap.loss(False, 0, 0, math.inf, self.y, self.loss_weights, origin)
+        return _native.core.RowMap.loss(
+            False, 0, 0, math.inf, self.y, self.loss_weights, origin, self.which
+        )
 
 
 class AmplitudeLikelihood(PhaseLikelihood):
@@ -141,9 +162,10 @@ class AmplitudeLikelihood(PhaseLikelihood):
     read noise, as in Anscombe's transform.
     """
 
-    smoothing = offset = 0.0
+    smoothing = 0.0
+    offset: Any = 0.0
 
-    def shifted(self, smoothing: float = 0.0, offset: float = 0.0) -> Self:
+    def shifted(self, smoothing: float = 0.0, offset: Any = 0.0) -> Self:
         """The same data, under a loss with these terms."""
         other = copy.copy(self)
         other.smoothing, other.offset, other.energy = smoothing, offset, self.energy
@@ -159,20 +181,27 @@ class AmplitudeLikelihood(PhaseLikelihood):
         sums = RowSums(dot(slopes, misses) / 2, dot(counts * (s - y), s - y))
         return sums, (slopes / roots)[:, None] * U
 
-    def error(self, sums: RowSums) -> float:
+    def error(self, sums: RowSums) -> Any:
         """Bright measurements dominate the residual of intensities, so amplitudes count too."""
         # Near a solution, smoothing only scales the loss.
-        of_amplitudes = math.sqrt(2 * sums.value * (1 + self.smoothing) / (self.energy or 1))
-        return max(self.residual(sums), of_amplitudes)
+        of_amplitudes = (2 * sums.value * (1 + self.smoothing) / (self.energy + 1e-300)) ** 0.5
+        return np.maximum(self.residual(sums), of_amplitudes)
 
     def compiled_loss(self, origin: Array | None) -> RowMap:
         return _native.core.RowMap.loss(
-            True, self.smoothing, self.offset, self.ceiling, self.y, self.loss_weights, origin
+            True,
+            self.smoothing,
+            self.offset,
+            self.ceiling,
+            self.y,
+            self.loss_weights,
+            origin,
+            self.which,
         )
 
     def compiled_output_step(
-        self, mix: Array, variance: float, prior: Array, posterior: Array
+        self, mix: Array, variance: Any, prior: Array, posterior: Array
     ) -> RowMap:
         return _native.core.RowMap.channel(
-            mix.tolist(), variance, self.amplitudes, self.row_scales, prior, posterior
+            mix, variance, self.amplitudes, self.row_scales, prior, posterior, self.which
         )

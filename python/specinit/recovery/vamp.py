@@ -10,13 +10,16 @@ factors take turns to estimate z = B v. Each passes on only what it added to the
 
 Every message's mean is a combination of B v, z_hat and p. It is held as those three coefficients,
 so that one read of A serves a whole iteration.
+
+x has a row for each signal, and every variance is then a column. For one signal under a real A,
+two rows are the real and imaginary parts.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Generator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,18 +31,18 @@ from ..operators import Operator
 from ..operators.rows import RowFunction, RowSums
 from .likelihoods import Likelihood
 
-_BV, _Z_HAT, _P = np.eye(3)
+_BV, _Z_HAT, _P = np.eye(3)[:, :, None, None]
 
 
 class Gaussian(NamedTuple):
     mean: Array
-    variance: float
+    variance: Any
 
 
-def extrinsic(prior: Gaussian, mean: Array, variance: float) -> Gaussian:
+def extrinsic(prior: Gaussian, mean: Array, variance: Any) -> Gaussian:
     """What a posterior adds to its prior: precisions subtract, and so do means times precisions."""
     least, most = tuning.VAMP_VARIANCE_RATIOS
-    ratio = min(max(variance / prior.variance, least), most)
+    ratio = np.minimum(np.maximum(variance / prior.variance, least), most)
     return Gaussian((mean - ratio * prior.mean) / (1 - ratio), prior.variance * ratio / (1 - ratio))
 
 
@@ -50,36 +53,45 @@ def vamp(
     likelihood: Likelihood,
     x: Array,
     overlap: float,
-    energy: float,
-) -> Iterator[tuple[Array, float]]:
+    energy: Any,
+) -> Generator[tuple[Array, Any], Array | None, None]:
     """Each iterate x, with the likelihood's distance there, for as long as the caller goes on.
 
-    `gram` is B^H B, which has a unit diagonal, and `energy` is |z|^2. The start is taken to have
-    the squared cosine `overlap` with the signal.
+    `gram` is B^H B, whose trace is n, and `energy` is |z|^2. The start is taken to have the squared
+    cosine `overlap` with the signal. Of many signals, a mask that is sent chooses those that go on.
     """
-    m, signal_variance = count_nonzero(likelihood.weights), energy / count_nonzero(scales)
+    m, n = count_nonzero(likelihood.weights), count_nonzero(scales)
     # A real signal meets only half of the noise in complex projections.
     share = 1.0 if operator.signal_dtype == operator.projection_dtype else 0.5
-    p, z_hat = np.zeros((2, operator.shape[0]), operator.projection_dtype)
+    is_split = likelihood.which is None and len(x) == 2
+    p, z_hat = np.zeros(
+        (2, *likelihood.y.shape), complex if is_split else operator.projection_dtype
+    )
     message = Gaussian(math.sqrt(overlap) * _BV, (1 - overlap) * energy / m)
     # B^H applied to B v, z_hat and p.
-    adjoints = [scales * operator.product(likelihood.weights, x), np.zeros(1), np.zeros(1)]
-    solution = None
+    adjoints = np.zeros((3, *x.shape), x.dtype)
+    adjoints[0], solution = scales * operator.product(likelihood.weights, x), None
     while True:
         sums, back = operator.map_rows(output_step(likelihood, message, p, z_hat), x)
-        adjoints[1:] = scales * back, _combined(message.mean, adjoints)
-        yield x, sums.misfit
+        adjoints[2] = _combined(message.mean, adjoints)
+        np.multiply(scales, back, out=adjoints[1])
+        prior, posterior_variance = Gaussian(_P, message.variance), sums.value / m
+        kept = yield x, sums.misfit
+        if kept is not None and likelihood.which is not None:
+            likelihood, adjoints = likelihood.among(likelihood.which[kept]), adjoints[:, kept]
+            prior = Gaussian(_P, prior.variance[kept])
+            energy, posterior_variance = energy[kept], posterior_variance[kept]
 
-        prior = Gaussian(_P, message.variance)
-        r, sigma = to_linear = extrinsic(prior, _Z_HAT, sums.value / m)
-        right_side, ridge = _combined(r, adjoints), share * sigma / signal_variance
+        r, sigma = to_linear = extrinsic(prior, _Z_HAT, posterior_variance)
+        right_side, ridge = _combined(r, adjoints), share * sigma * n / energy
         solution = gram.solve(right_side, ridge, solution)
-        x, adjoints[0] = scales * solution.x, right_side - ridge * solution.x
+        x = scales * solution.x
+        np.subtract(right_side, ridge * solution.x, out=adjoints[0])
         new, damping = extrinsic(to_linear, _BV, sigma * share * solution.trace / m), tuning.DAMPING
         variance = damping * new.variance + (1 - damping) * prior.variance
         message = Gaussian(
             damping * new.mean + (1 - damping) * prior.mean,
-            max(variance, tuning.VAMP_LEAST_VARIANCE * energy / m),
+            np.maximum(variance, tuning.VAMP_LEAST_VARIANCE * energy / m),
         )
 
 
@@ -90,15 +102,16 @@ def output_step(likelihood: Likelihood, message: Gaussian, p: Array, z_hat: Arra
     """
 
     def definition(U: Array) -> tuple[RowSums, Array]:
-        z = likelihood.row_scales * U[:, 0]
-        p[:] = _combined(message.mean, [z, z_hat, p])
+        z = likelihood.row_scales * np.ascontiguousarray(U).view(p.dtype)[:, 0]
+        p[:] = _combined(message.mean, np.array([z, z_hat, p])[:, None])[0]
         z_hat[:], variances = likelihood.posterior(p, message.variance)
         sums = RowSums(variances.sum(), likelihood.distance(z))
-        return sums, (likelihood.row_scales * z_hat)[:, None]
+        return sums, (likelihood.row_scales * z_hat)[:, None].view(U.dtype)
 
     return RowFunction(definition, likelihood.compiled_output_step(*message, p, z_hat))
 
 
-def _combined(coefficients: Array, terms: list[Array]) -> Array:
-    a, b, c = coefficients.tolist()
-    return a * terms[0] + b * terms[1] + c * terms[2]
+def _combined(coefficients: Array, terms: Array) -> Array:
+    """sum_c coefficients[c] terms[c], with coefficients for each row or for all."""
+    by_row = coefficients.reshape(3, -1).T[:, None]
+    return (by_row @ terms.view(float).swapaxes(0, 1))[:, 0].view(terms.dtype)
