@@ -29,6 +29,8 @@ SECTIONS = {
     "scans": "instruments",
     "mirrors": "instruments",
     "fibres": "instruments",
+    "signals": "many",
+    "cameras": "many",
     "completion": "low_rank",
     "high_rank": "low_rank",
     "sparsest": "low_rank",

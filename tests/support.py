@@ -90,3 +90,22 @@ class Counted(Operator):
 
     def low_precision(self, weights=None):
         return self.copy if weights is None else None
+
+
+def speckle(patterns, n, ratio, count, seed=0):
+    """A, the intensities, and complex signals that give 100 photons on average."""
+    rng = np.random.default_rng(seed)
+    uniform = rng.random((int(ratio * n), n))
+    A = {"phase": np.exp(2j * np.pi * uniform), "+-1": np.sign(uniform - 0.5), "0/1": uniform < 0.5}
+    A, X = A[patterns], normal(rng, (n, count), complex)
+    X *= np.sqrt(100 / np.mean(np.abs(A @ X) ** 2))
+    return A, np.abs(A @ X) ** 2, X
+
+
+def column_errors(found, X, or_conjugate=False):
+    """The relative distance of each column, up to a phase."""
+    overlaps = np.abs(np.sum(found.conj() * X, axis=0))
+    if or_conjugate:
+        overlaps = np.maximum(overlaps, np.abs(np.sum(found * X, axis=0)))
+    own, energy = (np.sum(np.abs(Z.astype(complex)) ** 2, axis=0) for Z in (found, X))
+    return np.sqrt(np.maximum(own + energy - 2 * overlaps, 0) / energy)

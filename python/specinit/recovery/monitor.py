@@ -11,6 +11,8 @@ from .._base.progress import Progress
 from .._base.typing import Array
 from .results import Stage, Status
 
+WARNINGS = {"unfinished": ConvergenceWarning, "underdetermined": AmbiguityWarning}
+
 
 class Monitor:
     """Counts iterations, keeps the history and the stages, and calls the user back."""
@@ -22,12 +24,13 @@ class Monitor:
         max_iterations: int,
         callback: Callable[[Any], Any] | None,
         progress: bool | None,
+        warns: bool = True,
     ) -> None:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback is {callback!r}. Pass a function of the current estimate.")
         self.tol = as_number(tol, "tol", above=0)
         self._limit = as_count(max_iterations, "max_iterations", least=0)
-        self._label, self._callback = label, callback
+        self._label, self._callback, self._warns = label, callback, warns
         self._progress = Progress(progress, label, "it")
         self._present: Callable[[Any], Any] = lambda iterate: iterate
         self._history: list[float] = []
@@ -96,7 +99,6 @@ class Monitor:
             status = "underdetermined"
             message = f"The data do not determine the answer: {ambiguity}"
             message += f" Besides, {cause}" if cause else ""
-            warn(message, AmbiguityWarning)
         elif fitted:
             status, message = "solved", f"The data are fitted to a residual of {residual:.1e}."
         elif finished:
@@ -113,12 +115,17 @@ class Monitor:
                 message = f"The callback stopped {self._label} unfinished {when}"
             else:
                 message = f"{self._label} stopped unfinished {when} Raise max_iterations to go on."
-            warn(message, ConvergenceWarning)
+        if self._warns and status in WARNINGS:
+            warn(message, WARNINGS[status])
         if not self._history and self._limit:
             self._history.append(residual)  # checking a start that needs no step counts as one
         history = np.array(self._history)
         history[-1:] = residual
         return status, residual, history, " ".join([message, *remarks]), self._stages(residual)
+
+    def route(self) -> tuple[Array, tuple[Stage, ...]]:
+        """The history and the stages so far."""
+        return np.array(self._history), self._stages(self._history[-1]) if self._history else ()
 
     def _stages(self, residual: float) -> tuple[Stage, ...]:
         """Those that took any iterations, and the last one, which ends at the result."""

@@ -73,8 +73,8 @@ class Outcome:
     ('solved', True)
     """
 
-    status: Status
-    residual: float
+    status: Any
+    residual: Any
     history: Array = field(repr=False)
     message: str = field(repr=False)
     stages: tuple[Stage, ...] = field(repr=False)
@@ -88,6 +88,9 @@ class Outcome:
 @dataclass(frozen=True, eq=False)
 class Recovery(Outcome):
     """A signal, from `phase_retrieval` or `quadratic_sensing`.
+
+    For many signals, `x` has their axes last, and `status`, `residual` and `background` are arrays
+    with those axes. The history and the stages are those of the slowest block of signals.
 
     Attributes
     ----------
@@ -120,7 +123,7 @@ class Recovery(Outcome):
 
     x: Array = field(repr=False)
     outliers: Array = field(repr=False, default_factory=lambda: np.zeros(0, bool))
-    background: float = field(repr=False, default=0.0)
+    background: Any = field(repr=False, default=0.0)
 
 
 @dataclass(frozen=True, eq=False)

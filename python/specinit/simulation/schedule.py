@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _native
 from .. import _tuning as tuning
-from .._base.threads import kernel_threads, thread_pool
+from .._base.threads import kernel_threads, teams_would_collide, thread_pool
 from .trial import Experiment
 
 # A ratio's index, its m, and some trial numbers.
@@ -51,8 +51,7 @@ def _run_here(
         each = reals * (40 + 4 * steps)  # bytes for the rows, and for each Lanczos vector
         workers = int(max(1, min(workers, tuning.PARALLEL_TRIAL_BYTES / each)))
         experiment = replace(experiment, memory_share=experiment.memory_share / workers)
-    # Under OMP_PROC_BIND, all threads that lead a team would be pinned to the same core.
-    if workers == 1 or (threads >= 2 * workers and _native.core.processors_in_places()):
+    if workers == 1 or teams_would_collide(threads, workers):
         yield from ((task, _run_task(experiment, task, threads, None)) for task in tasks)
         return
     stop = threading.Event()

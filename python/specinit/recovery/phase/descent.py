@@ -97,7 +97,7 @@ class Descent:
         sums = self.data.loss_at()(projections.copy())[0]
         if not math.isfinite(sums.value):
             raise NonFiniteDesign
-        residual, error = self.data.residual(sums), self.data.error(sums)
+        residual, error = float(self.data.residual(sums)), float(self.data.error(sums))
         self.fit = Fit(x, residual, error, sums.value, finished=not self.monitor.must_stop)
         return error
 

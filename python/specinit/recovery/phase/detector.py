@@ -37,6 +37,14 @@ class Detector:
             return self.y
         return np.where(self.kept, np.minimum(self.y, self.saturation) - self.background, np.nan)
 
+    @property
+    def saturated(self) -> Array:
+        return self.kept & (self.y >= self.saturation)
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self.saturation < math.inf or self.outliers.any())
+
     def likelihood(self, weights: Array) -> AmplitudeLikelihood:
         # Nothing can explain what a row of zeros recorded.
         known = self.kept & (weights > 0)
@@ -63,3 +71,10 @@ class Detector:
         """If the floor of y is a background, then no light explains a pile below it."""
         dead = self.y <= self.histogram.bottom_pile
         return replace(self, outliers=self.outliers | dead, background=self.histogram.floor)
+
+    def without_false_alarms(self, s: Array, tol: float) -> Detector:
+        """An exact fit, of intensities s, takes back the rows that it predicts."""
+        s = s + self.background
+        missed = np.abs(s - self.y) > math.sqrt(tol) * np.maximum(s, s.mean())
+        saturation = self.saturation if np.any(self.saturated & missed) else math.inf
+        return replace(self, outliers=self.outliers & missed, saturation=saturation)

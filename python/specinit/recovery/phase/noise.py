@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,13 +94,19 @@ def noise_objective(
         return replace(
             objective, ridge=ridge, curvature=stiffness * plan.column_squares / 2 + ridge
         )
-    # The prior has the signal's own energy. It is eased where measurements abound, because the root
-    # already biases the fit toward zero.
     energy = dot(plan.weights, np.maximum(data.y, 0)) or 1
-    weight = tuning.NOISE_RIDGE * noise.variance * unknowns / energy / max(1, rows / unknowns - 0.5)
+    weight = prior_weight(noise.variance, energy, rows, unknowns)
     return replace(
         objective, ridge=weight * plan.column_squares, curvature=stiffness * plain.curvature
     )
+
+
+def prior_weight(variance: Any, energy: Any, rows: Any, unknowns: int) -> Any:
+    """The ridge on the equilibrated x, for a Gaussian prior with the signal's own energy.
+
+    It is eased where measurements abound, because the root already biases the fit toward zero.
+    """
+    return tuning.NOISE_RIDGE * variance * unknowns / energy / np.maximum(1, rows / unknowns - 0.5)
 
 
 def _fitted_offset(fitted: Array, y: Array, weights: Array, guess: float | None) -> float:

@@ -19,7 +19,7 @@ from ...linalg.eigen import Eigenpairs, EigenSolver
 from ...linalg.gram import DiagonalGram, Gram
 from ...linalg.whitening import Whitening
 from ...operators import Operator
-from ...operators.costs import hermitian_map
+from ...operators.costs import hermitian_map, quicker_copy
 from ...operators.rows import equilibration
 from ..arguments import check_row_squares
 from ..factors import degrees_of_freedom
@@ -101,14 +101,19 @@ class PhasePlan:
         return -found.values[0], found.norm
 
     @cached_property
-    def whitening(self) -> Whitening | None:
-        """For A^H diag(weights) A, if its columns are far more correlated than random ones."""
+    def has_correlated_columns(self) -> bool:
+        """Far more so than random ones."""
         root = math.sqrt(self.live_rows / self.n)
-        if root <= 1 or self.n > tuning.MOST_FACTORED:
-            return None
+        if root <= 1:
+            return False
         by_chance = ((root + 1) / (root - 1)) ** 2  # Marchenko and Pastur's condition number
         least, greatest = self.gram_extremes
-        if greatest < tuning.CORRELATED * by_chance * least:
+        return greatest >= tuning.CORRELATED * by_chance * least
+
+    @cached_property
+    def whitening(self) -> Whitening | None:
+        """For A^H diag(weights) A, if its columns are correlated."""
+        if self.n > tuning.MOST_FACTORED or not self.has_correlated_columns:
             return None
         whitening = self.gram.whiten()
         return whitening and whitening.scaled(self.scales)
@@ -144,9 +149,13 @@ class PhasePlan:
 
     @cached_property
     def mixes_well(self) -> bool:
-        """Whether A is like a random matrix, whose every column lights much of the detector."""
-        spread = column_spread(self.fast, self.weights, self.column_squares)
-        return spread > tuning.LEAST_SPREAD and self.is_well_conditioned
+        """Whether A is like a random matrix."""
+        return self.spreads_light and self.is_well_conditioned
+
+    @cached_property
+    def spreads_light(self) -> bool:
+        """Whether every column lights much of the detector."""
+        return column_spread(self.fast, self.weights, self.column_squares) > tuning.LEAST_SPREAD
 
     @cached_property
     def has_uneven_columns(self) -> bool:
@@ -193,3 +202,23 @@ class PhasePlan:
                 break
             self._column_weights = equilibration(self.column_squares)
             self._measure(row_offset)
+
+
+class Plans:
+    """Those for one A. Each is made when it is first needed, and serves every later signal."""
+
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+
+    @cached_property
+    def copy(self) -> Operator | None:
+        return quicker_copy(self.operator)
+
+    @cached_property
+    def equilibrated(self) -> PhasePlan:
+        return PhasePlan(self.operator, self.copy)
+
+    @cached_property
+    def unscaled(self) -> PhasePlan:
+        """With the rows as they are."""
+        return PhasePlan(self.operator, self.copy, row_offset=math.inf)

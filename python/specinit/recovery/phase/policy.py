@@ -22,16 +22,14 @@ import numpy as np
 from ... import _tuning as tuning
 from ..._base.typing import Array
 from ...linalg.products import row_squares
-from ...operators import Operator
-from ...operators.costs import quicker_copy
 from ..likelihoods import AmplitudeLikelihood
 from ..monitor import Monitor
 from .descent import Fit
 from .detector import Detector
 from .noise import long_row_square, noisy_row_square
-from .plan import PhasePlan
+from .plan import PhasePlan, Plans
 from .polish import Polish, Solution
-from .residuals import background_step
+from .residuals import floor_may_be_background
 from .search import Search, Start
 from .stages import Stages
 from .starts import scale_if_informed
@@ -39,7 +37,7 @@ from .starts import scale_if_informed
 
 @dataclass
 class Policy:
-    operator: Operator
+    plans: Plans
     monitor: Monitor
     rng: np.random.Generator
     may_be_complex: bool = False  # under a real A
@@ -47,8 +45,7 @@ class Policy:
     find_background: bool = True
 
     def solve(self, detector: Detector, rank: int, x0: Array | None) -> Solution:
-        self._copy, self._x0 = quicker_copy(self.operator), x0
-        self._background = detector.background
+        self._x0, self._background = x0, detector.background
         solution = self._at_rank(detector, rank)
         return solution._replace(detector=self._without_false_alarms(solution))
 
@@ -88,12 +85,10 @@ class Policy:
         if not detector.has_high_floor or search.first_fit.is_final(self.monitor.tol):
             return None
         plan, rank = search.plan, search.rank
-        lowered = detector.without_floor()
         s = row_squares(plan.operator.forward(search.first_fit.x))
-        step, error = background_step(detector, s, plan.weights, 0.0, plan.unknowns(rank))
-        # Dead pixels spoil that regression.
-        if step < tuning.SIGNIFICANT * error and detector.histogram.bottom_pile == -math.inf:
+        if not floor_may_be_background(detector, s, plan.weights, plan.unknowns(rank)):
             return None
+        lowered = detector.without_floor()
         rival = self._search(lowered, rank, earlier)
         plain, other = (each.first_fit.residual * each.stages.data.norm for each in (search, rival))
         return (rival, lowered) if other < plain else None
@@ -122,7 +117,7 @@ class Policy:
 
     def _start(self, detector: Detector, rank: int, earlier: Start | None) -> Start | None:
         """x0 or a flat signal, if it is informed. Else any earlier fit, or x0 all the same."""
-        operator, x0 = self._copy or self.operator, self._x0
+        operator, x0 = self.plans.copy or self.plans.operator, self._x0
         if x0 is not None and len(x0) == rank:
             if scale_if_informed(operator, detector.light, x0):
                 return Start(x0, "x0", informed=True)
@@ -135,24 +130,20 @@ class Policy:
     def _plan(self, detector: Detector, rank: int, start: Start | None) -> PhasePlan:
         """Equal rows help to find the signal. Near it, they would only amplify the dark ones."""
         if start and start.informed:
-            plan = PhasePlan(self.operator, self._copy, row_offset=math.inf)
+            plan = self.plans.unscaled
             offset = long_row_square(plan, plan.row_squares[plan.weights > 0], rank)
             long_share = plan.row_squares[plan.row_squares > offset].sum() / plan.row_squares.sum()
             return plan.with_row_offset(offset) if long_share > tuning.LONG_SHARE else plan
-        plan = PhasePlan(self.operator, self._copy)
+        plan = self.plans.equilibrated
         offset = noisy_row_square(plan.row_squares, detector.light)
         return plan.with_row_offset(offset) if offset else plan
 
     def _without_false_alarms(self, solution: Solution) -> Detector:
-        """An exact fit takes back the rows that it predicts. Hot pixels show no saturation."""
         fit, _, detector = solution
-        saturated = detector.kept & (detector.y >= detector.saturation)
-        if fit.error <= self.monitor.tol and (detector.outliers.any() or saturated.any()):
-            s = row_squares(self.operator.forward(fit.x)) + detector.background
-            missed = np.abs(s - detector.y) > math.sqrt(self.monitor.tol) * np.maximum(s, s.mean())
-            detector = replace(detector, outliers=detector.outliers & missed)
-            saturated &= missed
-        return detector if saturated.any() else replace(detector, saturation=math.inf)
+        if fit.error <= self.monitor.tol and detector.has_faults:
+            s = row_squares(self.plans.operator.forward(fit.x))
+            return detector.without_false_alarms(s, self.monitor.tol)
+        return detector
 
 
 def no_light(plan: PhasePlan, detector: Detector, rank: int, monitor: Monitor) -> Solution:

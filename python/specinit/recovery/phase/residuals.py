@@ -111,6 +111,12 @@ def background_step(
     return mean_y - slope * mean_s - bias, math.sqrt(variance * (1 / total + mean_s**2 / spread))
 
 
+def floor_may_be_background(detector: Detector, s: Array, weights: Array, unknowns: int) -> bool:
+    """Whether the regression shows one, or dead pixels may have spoilt it."""
+    step, error = background_step(detector, s, weights, 0.0, unknowns)
+    return step >= tuning.SIGNIFICANT * error or detector.histogram.bottom_pile > -math.inf
+
+
 def _robust_scale(misses: Array, freedom: float) -> Any:
     """The standard deviation of the noise, from the sizes of residuals along the last axis."""
     # A fit can pass through all but this share of the rows, so the median is that of the others.

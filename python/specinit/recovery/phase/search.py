@@ -85,6 +85,8 @@ class Search:
         spectral = stages.spectral_start(self.rank)
         if self.rank > 1:
             yield self._without_faint_columns(stages.descend(spectral, "the spectral start"))
+            if self.rank == 2 and plan.dtype.kind != "c" and plan.mixes_well:
+                yield from (self._as_complex_signal() for _ in range(tuning.COMPLEX_RESTARTS))
             yield from map(self._with_spare_columns, tuning.SPARE_COLUMNS)
             return
 
@@ -139,6 +141,17 @@ class Search:
         if self._agree(real, leading):
             return real
         return stages.descend(leading, "its leading components")
+
+    def _as_complex_signal(self) -> Fit:
+        """Message passing takes two real columns for one complex one."""
+        stages, x = self.stages, self.stages.random_start(2)
+        fit = stages.pass_messages(
+            x, "a random start", tuning.RANDOM_OVERLAP, tuning.SHORT_PATIENCE
+        )
+        if self.plan.has_correlated_columns and not fit.is_final(stages.monitor.tol):
+            other = stages.descend(stages.with_new_minor_column(fit.x), "a new minor column")
+            fit = min(fit, other, key=lambda fit: fit.loss)
+        return fit
 
     def _with_spare_columns(self, spare: int, x: Array | None = None) -> Fit:
         """They join x, if it is given, and otherwise all columns are random."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from ... import _tuning as tuning
-from ..._base.arrays import count_nonzero
 from ..._base.typing import Array
 from ...metrics import factor_distance
 from ..likelihoods import AmplitudeLikelihood
@@ -17,7 +17,7 @@ from ..monitor import Monitor
 from ..vamp import vamp
 from .descent import Descent, Fit, Objective
 from .plan import PhasePlan
-from .starts import random_start, spectral_start
+from .starts import random_start, spectral_start, with_new_minor_column
 
 
 @dataclass
@@ -44,6 +44,9 @@ class Stages:
 
     def spectral_start(self, rank: int) -> Array:
         return spectral_start(self.plan, self.data, rank, int(self.rng.integers(2**32)))
+
+    def with_new_minor_column(self, x: Array) -> Array:
+        return with_new_minor_column(self.plan, self.data, x, int(self.rng.integers(2**32)))
 
     def objective(self, centre: Array, ridge_share: float = 1.0) -> Objective:
         """The smoothed loss, with any ridge toward the centre."""
@@ -116,20 +119,14 @@ class Stages:
 
     def variance(self, fit: Fit) -> float:
         """The loss for each degree of freedom that is left."""
-        m = count_nonzero(self.data.loss_weights != 0)
-        return fit.loss / max(m - self.plan.unknowns(len(fit.x)), 1) or math.ulp(0)
+        return fit.loss / self._freedom(fit) or math.ulp(0)
 
     def is_significant(self, wide: Fit, narrow: Fit) -> bool:
-        """By Fisher's F test, whether the wider fit gains more than its unknowns explain."""
-        from scipy.special import fdtrc
+        pairs = ((self.variance(fit), self._freedom(fit)) for fit in (wide, narrow))
+        return wide.error <= self.monitor.tol or bool(is_significant(*pairs))
 
-        more, fewer = self.plan.unknowns(len(wide.x)), self.plan.unknowns(len(narrow.x))
-        left = max(count_nonzero(self.data.loss_weights != 0) - more, 1)
-        ratio = (narrow.loss - wide.loss) / (more - fewer) / self.variance(wide)
-        return (
-            wide.error <= self.monitor.tol
-            or fdtrc(more - fewer, left, ratio) < tuning.WIDENING_LEVEL
-        )
+    def _freedom(self, fit: Fit) -> int:
+        return max(self.data.rows - self.plan.unknowns(len(fit.x)), 1)
 
     def _dimmed(self, x: Array) -> Array:
         """x without what equilibration has made of its dim entries."""
@@ -137,6 +134,18 @@ class Stages:
             return x
         squares = self.plan.column_squares
         return x * (squares / (squares + self.plan.dim_square))
+
+
+def is_significant(wide: tuple[Any, Any], narrow: tuple[Any, Any]) -> Any:
+    """By Fisher's F test, whether a wider fit gains more than its further unknowns explain.
+
+    Each fit is given as the variance that it leaves, and the degrees of freedom of that.
+    """
+    from scipy.special import fdtrc
+
+    further = np.maximum(narrow[1] - wide[1], 1)
+    gain = (narrow[0] * narrow[1] - wide[0] * wide[1]) / further
+    return fdtrc(further, wide[1], gain / np.maximum(wide[0], 1e-300)) < tuning.WIDENING_LEVEL
 
 
 def distance(plan: PhasePlan, x: Array, reference: Array) -> float:

@@ -27,21 +27,47 @@ def spectral_start(plan: PhasePlan, data: PhaseLikelihood, rank: int, seed: int)
     # For either field, the root holds twice the measurements for each real unknown.
     T = MondelliMontanari(max(plan.oversampling(rank), tuning.LEAST_START_RATIO), "real")
     weights = T(plan.weights * data.y * (plan.live_rows / data.energy))
-    weights *= data.loss_weights
+    vectors = _top_vectors(plan, weights * data.loss_weights, rank, seed)
+    return vectors * math.sqrt(data.energy / rank)
+
+
+def with_new_minor_column(plan: PhasePlan, data: PhaseLikelihood, x: Array, seed: int) -> Array:
+    """The brighter of two principal components, with a spectral start for the light left over."""
+    U = plan.operator.forward(x)
+    energies, mix = np.linalg.eigh(U.T @ (plan.weights[:, None] * U))
+    weights = leftover_weights(data, (U @ mix[:, 1]) ** 2) * plan.weights
+    minor = _top_vectors(plan, weights, 1, seed)[0]
+    return np.array([mix[:, 1] @ x, tuning.SPARE_SIZE * math.sqrt(abs(energies[0])) * minor])
+
+
+def leftover_weights(data: PhaseLikelihood, s: Array) -> Array:
+    """T(y) for the part of a signal that lights y - s: tanh of that, standardised.
+
+    Where one part is far brighter, as under 0/1 patterns, descent finds the other as a power method
+    with T = y - s would. The heavy tail of that makes false minima, and a bounded T does not.
+    """
+    counts = data.amplitudes >= 0
+    rows = np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    left = counts * data.weights * (data.y - s)
+    left -= counts * left.sum(axis=-1, keepdims=True) / rows
+    return np.tanh(left / np.sqrt(np.sum(left**2, axis=-1, keepdims=True) / rows + 1e-300))
+
+
+def _top_vectors(plan: PhasePlan, weights: Array, count: int, seed: int) -> Array:
+    """Those of the whitened A^H diag(weights) A. Each carries one unit of energy."""
     whitening = plan.whitening or plan.scaling
     D = whitening.around(lambda X: plan.fast.product(weights, X))
     # Directions that nothing measures must not outrank a negative top eigenvalue.
     unused = whitening.unused
     apply = (lambda V: D(V) - unused * V) if unused.any() else D
 
-    solver = EigenSolver(plan.n, plan.dtype, rank, seed=seed)
+    solver = EigenSolver(plan.n, plan.dtype, count, seed=seed)
     found = solver.run(
         hermitian_map(plan.fast, apply, block=1),
         tuning.START_PASSES,
         rounding=tuning.START_ACCURACY,
     )
-    # Whitened vectors of unit length each carry one unit of energy.
-    return whitening.apply(found.vectors[:rank]) * math.sqrt(data.energy / rank)
+    return whitening.apply(found.vectors[:count])
 
 
 def random_start(

@@ -13,8 +13,10 @@ import numpy as np
 from ... import _tuning as tuning
 from ..._base.alerts import name_some
 from ..._base.arrays import count_nonzero
+from ..._base.seeds import fixed_normals
 from ..._base.typing import Array
 from ...linalg.gram import DiagonalGram
+from ...linalg.products import row_squares
 from ..likelihoods import AmplitudeLikelihood
 from ..monitor import Monitor
 from .descent import Fit
@@ -58,6 +60,27 @@ def ambiguity(
         if fits and not has_returned(rival.x):
             return reason
     return None
+
+
+def is_generic(plan: PhasePlan) -> bool:
+    """Whether A spreads the light, and passes the tests for a signal in general position."""
+    probe = Fit(fixed_normals((1, plan.n), plan.dtype), 0, 0, 0)
+    data = AmplitudeLikelihood(row_squares(plan.operator.forward(probe.x)), plan.weights)
+    return (
+        not any(_too_few_measurements(plan, data, 1))
+        and not any(_faults_of_columns(plan))
+        and not _twin(plan, data, probe, tuning.SINGLE_AGREEMENT)
+        and plan.spreads_light
+        and plan.links.neighbours >= tuning.FEW_NEIGHBOURS
+    )
+
+
+def needs_rivals(plan: PhasePlan) -> bool:
+    """A matrix that is like a random one determines the signal."""
+    is_fourier_like = plan.n <= tuning.MOST_FACTORED and plan.is_orthogonal
+    is_fourier_like &= not isinstance(plan.gram, DiagonalGram)  # several masks settle it
+    is_loose = not plan.is_well_conditioned or plan.links.neighbours < tuning.FEW_NEIGHBOURS
+    return is_fourier_like or is_loose
 
 
 def _too_few_measurements(plan: PhasePlan, data: AmplitudeLikelihood, rank: int) -> Iterator[str]:
@@ -130,11 +153,7 @@ def _rivals(stages: Stages, fit: Fit, exact: bool) -> Iterator[tuple[Array, str]
                     "the signal has parts that no measurement joins, since it vanishes between "
                     "them. Each has a sign or phase of its own. Use wider windows.",
                 )
-    # A matrix that is like a random one determines the signal.
-    is_fourier_like = plan.n <= tuning.MOST_FACTORED and plan.is_orthogonal
-    is_fourier_like &= not isinstance(plan.gram, DiagonalGram)  # several masks settle it
-    is_loose = not plan.is_well_conditioned or plan.links.neighbours < tuning.FEW_NEIGHBOURS
-    if exact and (is_loose or is_fourier_like):
+    if exact and needs_rivals(plan):
         noise = stages.random_start(len(x))
         yield (
             x + tuning.NUDGE * noise,
