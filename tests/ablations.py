@@ -116,7 +116,7 @@ ABLATIONS = {
     "more proof": ("SURE_RETURNS", 1, "test_a_fit_that_is_worse_than_the_others"),
     "a new imaginary part": ("MINOR_STEPS", 0, "test_the_faint_imaginary_part"),
     "Anscombe's offset": ("ANSCOMBE", 0, "test_few_photons_fit_better"),
-    "a stale offset": ("STALE_OFFSET", inf, "test_a_pause_in_descent_does_not_flatter_a_fit"),
+    "a stale offset": ("STALE_OFFSET", inf, "test_a_poor_start_does_not_flatter_a_fit"),
     "hot pixels at first sight": ("HOT", inf, "test_faults_are_handled_as_well"),
     "screening tails": ("PLAIN_TAILS", inf, "test_slight_faults_are_noticed"),
     "screening a background": ("PLAIN_BACKGROUND", inf, "test_slight_faults_are_noticed"),

@@ -203,10 +203,10 @@ READ_BYTES = 32 * MB  # of y at a time, if the file's own chunks are wider than 
 BLOCK_OVERLAP = 0.03  # the squared cosine that a random start is credited with
 BLOCK_PATIENCE = 15  # steps of message passing without a gain
 BLOCK_HAND_OVER = 0.07  # the unexplained share of the amplitudes' variance, where descent starts
-ROUGH_STALL, BLOCK_STALL = 3e-2, 3e-3  # relative falls of the smoothed loss, and of the last one
+BLOCK_STALL = 1.5e-3  # a relative fall of the loss
 BLOCK_MEMORY, BLOCK_BACKTRACKS = 4, 4
-ANSCOMBE = 3 / 8  # photons under both roots. From Anscombe (Biometrika, 1948)
-STALE_OFFSET = 3  # times what the last fit suggests
+ANSCOMBE = 1 / 4  # photons under both roots. Anscombe (Biometrika, 1948) has 3/8 for a known photon
+STALE_OFFSET, MOST_OFFSETS = 4, 3  # times what the last fit suggests, and how often it is renewed
 MINOR_STEPS = 20  # of the power method, for a new imaginary part
 
 BLOCK_RESTARTS = 9

@@ -83,10 +83,9 @@ def test_few_photons_fit_better_than_under_plain_least_squares():
     assert errors(A, B**2, X).mean() < 0.99 * column_errors(plain, X).mean()
 
 
-def test_a_pause_in_descent_does_not_flatter_a_fit(monkeypatch):
+def test_a_poor_start_does_not_flatter_a_fit(monkeypatch):
     A, Y, X = speckle("phase", 64, 8, 100)
     expected = errors(A, Y := counts(Y / 5), X := X / 5**0.5)
-    monkeypatch.setattr(si._tuning, "ROUGH_STALL", 1e9)
     monkeypatch.setattr(si._tuning, "BLOCK_HAND_OVER", 2)
     assert np.median(errors(A, Y, X) / expected) < 1.005
 

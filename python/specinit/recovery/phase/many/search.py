@@ -19,7 +19,7 @@ from ...monitor import Monitor
 from ..stages import is_significant
 from .basis import Basis
 from .readings import Readings
-from .stages import FIT, Stages, minor_shares, photon_sizes, with_major_part_real
+from .stages import FIT, Stages, anscombe_offsets, minor_shares, with_major_part_real
 
 
 class Search:
@@ -110,22 +110,29 @@ class Search:
     def _attempt(self, sets: list[Array]) -> None:
         """One start for each signal in each set, all in one block."""
         stages = self.stages_of(np.concatenate(sets))
-        start = stages.pass_messages(stages.random_start(self._rng))
-        v, fits = self._descend(stages, start, "message passing")
+        start, variances = stages.pass_messages(stages.random_start(self._rng))
+        v, fits = self._descend(stages, start, "message passing", variances)
         ends = np.cumsum([len(which) for which in sets])
         for which, end in zip(sets, ends, strict=True):
             self._keep_better(which, v[end - len(which) : end], fits[end - len(which) : end])
 
-    def _descend(self, stages: Stages, start: Array, origin: str) -> tuple[Array, Array]:
-        v, photons = stages.descend_smoothly(start, f"L-BFGS from {origin}")
-        offsets, name = tuning.ANSCOMBE * photons, "L-BFGS under photon noise"
-        v, fits = stages.descend(v, name, offsets)
-        # If the first descent only paused, the offset is too great, and would flatter the fit.
-        photons = photon_sizes(fits["variance"])
-        is_off = offsets[:, 0] > tuning.STALE_OFFSET * tuning.ANSCOMBE * photons[:, 0]
-        if len(which := np.flatnonzero(is_off & (fits["error"] > self._monitor.tol))):
-            offsets[which] = tuning.ANSCOMBE * photons[which]
-            v[which], fits[which] = stages.among(which).descend(v[which], name, offsets[which])
+    def _descend(
+        self, stages: Stages, v: Array, origin: str, variances: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Under photon noise as great as the start's misfit, and then as the fit's if that is less.
+
+        Far from a solution, so great an offset also smooths the loss.
+        """
+        offsets = anscombe_offsets(stages.judge(v)["variance"] if variances is None else variances)
+        v, fits = stages.descend(v, f"L-BFGS from {origin}", offsets)
+        for _ in range(tuning.MOST_OFFSETS):
+            now = anscombe_offsets(fits["variance"])
+            is_stale = offsets[:, 0] > tuning.STALE_OFFSET * now[:, 0]
+            if len(which := np.flatnonzero(is_stale & (fits["error"] > self._monitor.tol))) == 0:
+                break
+            offsets[which] = now[which]
+            name = "L-BFGS under less noise"
+            v[which], fits[which] = stages.among(which).descend(v[which], name, now[which])
         if self.basis.may_be_real:
             self._real_if_as_good(stages, v, fits, offsets)
         return v, fits

@@ -104,56 +104,40 @@ class Stages:
         sizes = np.sqrt(energy / (row_squares(minor) + 1e-300))
         return major + 1j * sizes[:, None] * minor
 
-    def pass_messages(self, start: Array) -> Array:
-        """Until descent can take over, or some steps bring no gain."""
+    def pass_messages(self, start: Array) -> tuple[Array, Array]:
+        """Until descent can take over, or steps bring no gain. With the variance that is left."""
         basis, data, monitor = self.basis, self.equilibrated, self.monitor
         monitor.begin("message passing from a random start", basis.operator.precision)
         scales, energy = np.sqrt(basis.variances), data.energy[:, None]
         iterates = vamp(
             basis.operator, scales, basis.gram, data, start, tuning.BLOCK_OVERLAP, energy
         )
-        ends, live = start.copy(), np.arange(len(start))
-        least, idle, kept = np.full(len(start), math.inf), np.zeros(len(start), int), None
-        for _ in range(tuning.MOST_VAMP_STEPS):
+        ends, live, kept = start.copy(), np.arange(len(start)), None
+        least, idle = np.full(len(start), math.inf), np.zeros(len(start), int)
+        for step in range(1, tuning.MOST_VAMP_STEPS + 1):
             v, misfits = iterates.send(kept)
             squares = misfits[:, 0] / data.energy[live]
             monitor.record(math.sqrt(quantile(squares)), v.copy)
-            idle = np.where(squares < tuning.VAMP_GAIN**2 * least, 0, idle + 1)
-            least = np.minimum(least, squares)
-            going = (squares > tuning.BLOCK_HAND_OVER * self.scatter[live]) & (
-                idle < tuning.BLOCK_PATIENCE
-            )
-            going &= squares < tuning.DIVERGED
-            if monitor.must_stop or not going.any():
+            idle = np.where(squares < tuning.VAMP_GAIN**2 * least[live], 0, idle + 1)
+            least[live] = np.minimum(least[live], squares)
+            going = squares > tuning.BLOCK_HAND_OVER * self.scatter[live]
+            going &= (idle < tuning.BLOCK_PATIENCE) & (squares < tuning.DIVERGED)
+            if monitor.must_stop or step == tuning.MOST_VAMP_STEPS or not going.any():
                 break
-            kept = None if going.all() else going
-            if kept is not None:
-                ends[live[~kept]] = v[~kept]
-                live, least, idle = live[kept], least[kept], idle[kept]
-        else:
-            v = v[going]
+            if (kept := None if going.all() else going) is not None:
+                ends[live[~going]], live, idle = v[~going], live[going], idle[going]
         ends[live] = v
-        return ends
+        return ends, least * self.data.energy / 2 / np.maximum(self.data.rows, 1)
 
     def descend(
         self, v: Array, name: str, offset: Any = 0.0, ridge: Array | None = None
     ) -> tuple[Array, Array]:
         """The coordinates and the `FIT` of each signal. A ridge is on the equilibrated x."""
         self.monitor.begin(name, self.basis.operator.precision)
-        descent = _Descent(self, self.data.shifted(offset=offset), v, tuning.BLOCK_STALL, ridge)
+        descent = _Descent(self, self.data.shifted(offset=offset), v, ridge)
         refine(descent, self.monitor.tol, _REACHABLE)
         v = descent.search.points(np.arange(len(v)))
         return v, self._fits(v, descent.sums, descent.finished)
-
-    def descend_smoothly(self, v: Array, name: str) -> tuple[Array, Array]:
-        """The coordinates, and a column with the size of a photon that the residuals suggest."""
-        self.monitor.begin(name, self.basis.operator.precision)
-        descent = _Descent(self, self.data.shifted(tuning.SMOOTHING), v, tuning.ROUGH_STALL)
-        descent.improve(_REACHABLE)
-        rows = self.data.rows
-        freedom = np.maximum(rows - self.basis.unknowns, tuning.LEAST_FREEDOM * rows + 1)
-        photon = photon_sizes((1 + tuning.SMOOTHING) * descent.sums.value / freedom)
-        return descent.search.points(np.arange(len(v))), photon
 
     def judge(self, v: Array) -> Array:
         """The `FIT` of each signal, from a product in full precision."""
@@ -168,7 +152,7 @@ class Stages:
         A background would show in their mean on the dim rows, and read noise in their variance.
         """
         offset, counts = (
-            tuning.ANSCOMBE * photon_sizes(variances),
+            anscombe_offsets(variances),
             self.equilibrated.amplitudes >= 0,
         )
         sizes = np.sqrt(np.abs(self.basis.operator.forward(v).T) ** 2 + offset)
@@ -211,9 +195,9 @@ def with_major_part_real(v: Array) -> Array:
     return v * np.exp(-0.5j * np.angle(np.einsum("ij,ij->i", v, v)))[:, None]
 
 
-def photon_sizes(variances: Array) -> Array:
+def anscombe_offsets(variances: Array) -> Array:
     """As a column. The root of a count has the variance 1/4, and the loss is half a square."""
-    return 8 * variances[:, None]
+    return tuning.ANSCOMBE * 8 * variances[:, None]
 
 
 class _Descent:
@@ -224,11 +208,10 @@ class _Descent:
         stages: Stages,
         data: AmplitudeLikelihood,
         v: Array,
-        stall: float,
-        ridge: Array | None = None,
+        ridge: Array | None,
     ) -> None:
         self.stages, self.data, self.monitor, basis = stages, data, stages.monitor, stages.basis
-        self.stall, self.finished = stall, np.ones(len(v), bool)
+        self.stall, self.finished = tuning.BLOCK_STALL, np.ones(len(v), bool)
         self.ridge = None if ridge is None else ridge[:, None] / basis.variances
         # Half of a complex projection is its phase, on which the loss does not depend.
         weights = basis.plan.weights
