@@ -90,12 +90,13 @@ def test_a_poor_start_does_not_flatter_a_fit(monkeypatch):
     assert np.median(errors(A, Y, X) / expected) < 1.005
 
 
-def test_the_faint_imaginary_part_under_a_bright_mean_is_found():
+def test_the_faint_imaginary_part_under_a_bright_mean_is_found(work):
     A, _, X = speckle("0/1", 400, 4, 12)
     X = X - X.mean(axis=0)
     X += np.linalg.norm(X, axis=0) * 2**0.5 / 400  # the patterns' mean then gives 2/3 of the light
     Y = counts(np.abs(A @ X) ** 2)
     assert errors(A, Y, X).max() < 0.3
+    assert sum(work["sweeps"]) < 4500
     assert errors_alone(A, Y[:, :4], X[:, :4], real=False).max() < 0.3
 
 
@@ -223,6 +224,12 @@ def test_real_signals_stay_real(work, patterns):
     assert np.isrealobj(si.phase_retrieval(A, Y[:, 1:]).x)
     assert np.isrealobj(si.phase_retrieval(A, Y, real=True).x)
     assert np.iscomplexobj(si.phase_retrieval(A, Y[:, 1:], real=False).x)
+
+
+def test_exact_real_signals_take_few_steps(work):
+    A, _, X = speckle("+-1", 100, 5, 40)
+    found = si.phase_retrieval(A, (A @ X.real) ** 2)
+    assert set(found.status) == {"solved"} and sum(work["sweeps"]) < 40 * 60
 
 
 def test_a_background_is_not_taken_for_imaginary_parts():

@@ -46,7 +46,8 @@ class Policy:
         if x0 is not None and len(given):
             search.begin(given, self.basis.coordinates(x0[given]), "x0")
         search.begin(np.setdiff1d(lit, given))
-        doubtful = np.union1d(self._not_plain(lit), lit[~search.are_settled(lit)])
+        is_poor = ~search.are_settled(lit) | (search.fits["unexplained"][lit] > tuning.CREDIBLE)
+        doubtful = np.union1d(self._not_plain(lit), lit[is_poor])
         doubtful = self._at_first_sight(doubtful)
         if self.find_background:
             self._without_floors(doubtful)

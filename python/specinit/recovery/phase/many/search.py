@@ -124,6 +124,9 @@ class Search:
         Far from a solution, so great an offset also smooths the loss.
         """
         offsets = anscombe_offsets(stages.judge(v)["variance"] if variances is None else variances)
+        if self.basis.may_be_real and seem_real(v):  # an imaginary part fades only slowly
+            real, narrow = _as_real(stages, v, offsets)
+            v = np.where(narrow["error"][:, None] <= self._monitor.tol, real, v)
         v, fits = stages.descend(v, f"L-BFGS from {origin}", offsets)
         for _ in range(tuning.MOST_OFFSETS):
             now = anscombe_offsets(fits["variance"])
