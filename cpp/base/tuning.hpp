@@ -19,8 +19,13 @@ constexpr double sweep_row(double bytes, int width, bool in_place) {
 constexpr double accumulate_row(double bytes, double length) {
   return 4 + bytes * (0.03 + 0.001 * length);
 }
+constexpr int least_split_columns = 120;  // for three products to repay packing a complex row twice
 constexpr double compact_row(double bytes) { return 10 + 0.06 * bytes; }
 constexpr double norms_row(double length) { return 10 + 0.3 * length; }
+constexpr double byte_range_row(double length) { return 3 + 0.03 * length; }
+// Rows of bytes are summed as integers for each of up to this many distinct weights. By trial.
+constexpr unsigned most_weight_levels = 4;
+constexpr int least_columns_for_large_tables = 200;  // which take twice as long to fill
 // One signal's sweep through a packed matrix, its map included.
 constexpr double packed_row(double length, int parts) { return 4 + 0.009 * length * parts; }
 

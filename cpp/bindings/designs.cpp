@@ -9,6 +9,12 @@ namespace {
 HeldDesign from_array(py::array array) {
   require(array.ndim() == 2 && array.shape(1) > 0, "A design is a matrix with columns.");
   const Shape shape{array.shape(0), array.shape(1), parts_of(array.dtype())};
+  const auto of_bytes = [&](auto byte) {
+    const auto* data = static_cast<const decltype(byte)*>(array.data());
+    return HeldDesign{array, byte_design(shape, data, array.strides(0), array.strides(1))};
+  };
+  if (array.itemsize() == 1)
+    return array.dtype().kind() == 'i' ? of_bytes(std::int8_t()) : of_bytes(std::uint8_t());
   return {array, with_real(array.dtype(), [&](auto zero) {
             using Real = decltype(zero);
             constexpr Index bytes = sizeof(Real);

@@ -3,44 +3,35 @@
 // A panel of rows is scaled by sqrt|z| and packed once, in strips one SIMD vector wide, positive
 // weights first. That one copy is both factors of the product. Each panel is summed in the
 // precision of A and then added to a double-precision total, so a long stream does not drift.
-#include <numeric>
-#include <vector>
-
-#include "dense/lookahead.hpp"
-#include "dense/rows.hpp"
-#include "dense/schedule.hpp"
+//
+// A short complex row is read as a real one of twice the length, which takes four products for each
+// entry. Long rows x + iy are split into planes, and take three, as in Karatsuba's method. With
+// P = x^T x, Q = y^T y and R = (x - y)^T (x + y), the sum is P + Q + i (R - P + Q).
+#include "dense/triangle.hpp"
 
 namespace specinit {
 namespace {
 
 constexpr int tile_rows = vector_registers == 32 ? 8 : 4, tile_vectors = 3;
-constexpr Index level1_bytes = 32 << 10, level2_bytes = vector_bytes == 64 ? 480 << 10 : 192 << 10;
-// Up to this size each worker keeps a total of its own; above it they share the tiles of one.
-constexpr Index most_private_bytes = 3 << 20;
 
-// to[0 .. count) += scale * v
-template <class Real>
-SPECINIT_INLINE void add_to_total(double* to, Vec<Real> v, double scale, Index count) {
-  if (count >= lanes<Real>) {
-    for (int i = 0; i < lanes<Real>; ++i) to[i] += scale * v[i];
-  } else {
-    for (int i = 0; i < count; ++i) to[i] += scale * v[i];
-  }
-}
-
-template <class Real>
+template <class Real, bool Split>
 class PackedRows {
  public:
+  static constexpr Index unit = std::lcm(tile_rows, tile_vectors* lanes<Real>);
+
   // `workers` share the packing.
   PackedRows(const Rows<Real>& source, int workers)
       : source_(source),
+        n_(Split ? source.shape.columns : source.shape.length()),
         length_(source.shape.length()),
-        depth_(int(std::min<Index>(depth_for(length_), source.shape.rows))),
+        depth_(int(std::min<Index>(depth_for(n_), source.shape.rows))),
         strip_((depth_ | 1) * lanes<Real>),
-        packed_(Buffer<Real>::zeros(strips() * strip_)),
+        plane_(strips() * strip_),
+        packed_(Buffer<Real>::zeros(planes * plane_)),
         scratch_(source.scratch_size(depth_)),
         lengths_(workers) {}
 
+  Index extent() const { return n_; }
   int depth() const { return depth_; }
 
   // Chooses the panel's rows, their places and their factors. False when no rows are left.
@@ -110,27 +101,22 @@ class PackedRows {
 
   // The side of a square of the total whose strips stay in the level 2 cache.
   Index square_side() const {
-    constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
-    return std::clamp<Index>(level2_bytes / (depth_ * sizeof(Real)) / unit, 1, 20) * unit;
+    const Index column_bytes = (Split ? 3 : 1) * depth_ * sizeof(Real);
+    return std::clamp<Index>(level2_bytes / column_bytes / unit, 1, 20) * unit;
   }
 
   // Adds the part of one square that lies on or below the diagonal.
   void add_square(Index top, Index left, Index side, double* total, Lookahead<Real>& ahead) const {
-    for (Index row = top; row < std::min(length_, top + side); row += tile_rows) {
-      const Index right = std::min({left + side, row + tile_rows, length_});
-      for (Index column = left; column < right;) {
-        const Index rest = ceil_div(right - column, lanes<Real>);
-        // Two tiles of two vectors beat one of three and one of one.
-        const int vectors = rest == tile_vectors + 1 ? 2 : int(std::min<Index>(rest, tile_vectors));
-        with_constant<tile_vectors>(vectors,
-                                    [&](auto v) { add_tile<v>(row, column, total, ahead); });
-        column += vectors * lanes<Real>;
-      }
-    }
+    for (Index row = top; row < std::min(n_, top + side); row += tile_rows)
+      for_each_tile<tile_vectors, lanes<Real>>(
+          left, std::min({left + side, row + tile_rows, n_}),
+          [&](Index column, auto vectors) { add_tile<vectors>(row, column, total, ahead); });
   }
 
  private:
   static constexpr bool is_single = std::is_same_v<Real, float>;
+  static constexpr int planes = Split ? 4 : 1,
+                       step = Split ? 2 : 1;  // x, and then y, x - y and x + y
 
   // The sum of some packed rows' squared lengths, and a bound on the greatest. Workers write these
   // for every panel, so they must not share a cache line.
@@ -142,17 +128,28 @@ class PackedRows {
   void pack_part(int part, int parts) {
     using Scaled = Vec<Factor, lanes<Real>>;
     const Index length = length_, strip = strip_;
+    [[maybe_unused]] const Index plane = plane_;
     Vec<Real> trace = {}, longest = {};
     for (int i = count_ * part / parts; i < count_ * (part + 1) / parts; ++i) {
       const Factor factor = Factor(gain_ * factor_[i]);
       Real* to = packed_.data() + place_[i] * lanes<Real>;
       Vec<Real> square = {};
-      for_each_vector(rows_[i], length, [&](Index, Vec<Real> v) {
+      const auto scaled = [&](Vec<Real> v) __attribute__((always_inline)) {
         v = __builtin_convertvector(factor * __builtin_convertvector(v, Scaled), Vec<Real>);
-        store(to, v);
         square += v * v;
-        to += strip;
-      });
+        return v;
+      };
+      if constexpr (!Split) {
+        for_each_vector(rows_[i], length,
+                        [&](Index, Vec<Real> v) { store(to, scaled(v)), to += strip; });
+      } else {
+        for_each_complex_vector(rows_[i], length, [&](Vec<Real> x, Vec<Real> y) {
+          x = scaled(x), y = scaled(y);
+          store(to, x), store(to + plane, y);
+          store(to + 2 * plane, x - y), store(to + 3 * plane, x + y);
+          to += strip;
+        });
+      }
       trace += square;
       longest = square > longest ? square : longest;
     }
@@ -168,29 +165,65 @@ class PackedRows {
 
   double dot(int i, int j) const {
     Vec<Real> total = {};
-    for (Index at = 0; at < ceil_div(length_, lanes<Real>) * strip_; at += strip_)
+    for (Index at = 0; at < step * plane_; at += strip_)
       total += load(&packed_[at + i * lanes<Real>]) * load(&packed_[at + j * lanes<Real>]);
     return sum(total);
   }
 
-  static Index depth_for(Index length) {
-    const Index fitting = level1_bytes / (padded<Real>(length) * sizeof(Real));
+  static Index depth_for(Index n) {
+    const Index fitting = level1_bytes / (planes * padded<Real>(n) * sizeof(Real));
     return std::min<Index>(fitting >= 64 ? fitting : 2048 / sizeof(Real), most_panel_rows);
   }
-  Index strips() const { return ceil_div(ceil_div(length_, tile_rows) * tile_rows, lanes<Real>); }
+  Index strips() const { return ceil_div(ceil_div(n_, tile_rows) * tile_rows, lanes<Real>); }
 
   template <int Vectors>
   [[gnu::noinline]] void add_tile(Index row, Index column, double* total,
-                                  Lookahead<Real>& shared) const {
-    const Index strip = strip_, length = length_;
-    const int parts = source_.shape.parts, live = int(std::min<Index>(tile_rows, length - row));
-    double* const corner = total + row / parts * length + column;
-    for (int r = 0; r < live / parts; ++r)
-      for (int j = 0; j < Vectors * lanes<Real> + 7; j += 8)
+                                  Lookahead<Real>& ahead) const {
+    const Index length = length_, room = length - step * column;
+    const int parts = source_.shape.parts / step;  // rows of the tile for each row of the total
+    const int live = int(std::min<Index>(tile_rows, n_ - row)) / parts;
+    double* const corner = total + row / parts * length + step * column;
+    for (int r = 0; r < live; ++r)
+      for (int j = 0; j < step * Vectors * lanes<Real> + 7; j += 8)
         __builtin_prefetch(corner + r * length + j, 1, 2);
 
-    const Real* left = packed_.data() + row / lanes<Real> * strip + row % lanes<Real>;
-    const Real* right = packed_.data() + column / lanes<Real> * strip;
+    const double scale = 1 / gain_ / gain_;
+    const auto add = [&](int r, int v, Vec<Real> cell) __attribute__((always_inline)) {
+      if (r < live)
+        add_to_total(corner + r * length + v * lanes<Real>, cell, scale, room - v * lanes<Real>);
+    };
+    if constexpr (!Split) {
+      // conj(a) b = Re(a) b - i Im(a) b
+      multiply<Vectors>(row, column, 0, 0, ahead,
+                        [&](int r, int v, auto& sums) __attribute__((always_inline)) {
+                          if (parts == 1)
+                            add(r, v, sums[r][v]);
+                          else if (r % 2 == 0)
+                            add(r / 2, v, sums[r][v] + times_minus_i(sums[r | 1][v]));
+                        });
+    } else {
+      Vec<Real> sums[3][tile_rows][Vectors];
+      for (int p = 0; p < 3; ++p)
+        multiply<Vectors>(row, column, p, p + p / 2, ahead,
+                          [&](int r, int v, auto& tile) { sums[p][r][v] = tile[r][v]; });
+      const auto& [P, Q, R] = sums;
+      for (int r = 0; r < live; ++r)
+        for (int v = 0; v < Vectors; ++v) {
+          Vec<Real> first = P[r][v] + Q[r][v], second = R[r][v] - P[r][v] + Q[r][v];
+          interleave(first, second);
+          add(r, 2 * v, first), add(r, 2 * v + 1, second);
+        }
+    }
+  }
+
+  // Calls take(r, v, tile) for each vector in one tile of the product of two planes.
+  template <int Vectors, class Take>
+  SPECINIT_INLINE void multiply(Index row, Index column, int left_plane, int right_plane,
+                                Lookahead<Real>& shared, Take&& take) const {
+    const Index strip = strip_;
+    const Real* left =
+        &packed_[left_plane * plane_ + row / lanes<Real> * strip + row % lanes<Real>];
+    const Real* right = &packed_[right_plane * plane_ + column / lanes<Real> * strip];
     Vec<Real> sums[tile_rows][Vectors] = {};
     Lookahead<Real> lookahead = shared;
     const auto add_samples = [&](int samples, auto negative) __attribute__((always_inline)) {
@@ -212,28 +245,17 @@ class PackedRows {
     add_samples(positives_, std::false_type());
     add_samples(count_ - positives_, std::true_type());
     shared = lookahead;
-
-    const double scale = 1 / gain_ / gain_;
-    with_constant<2>(parts, [&](auto step) __attribute__((always_inline)) {
+    SPECINIT_UNROLL
+    for (int r = 0; r < tile_rows; ++r) {
       SPECINIT_UNROLL
-      for (int r = 0; r < tile_rows; r += step) {
-        SPECINIT_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          // conj(a) b = Re(a) b - i Im(a) b
-          const Vec<Real> cell =
-              step == 1 ? sums[r][v] : sums[r][v] + times_minus_i(sums[r | 1][v]);
-          if (r < live)
-            add_to_total<Real>(corner + r / step * length + v * lanes<Real>, cell, scale,
-                               length - column - v * lanes<Real>);
-        }
-      }
-    });
+      for (int v = 0; v < Vectors; ++v) take(r, v, sums);
+    }
   }
 
   const Rows<Real>& source_;
-  Index length_;
+  Index n_, length_;
   int depth_, count_ = 0, positives_ = 0;
-  Index strip_;
+  Index strip_, plane_;
   double gain_ = 1;
   Buffer<Real> packed_, scratch_;
   std::vector<Lengths> lengths_;  // one for each worker's part
@@ -243,93 +265,15 @@ class PackedRows {
   const Real* rows_[most_panel_rows];
 };
 
-template <class Real>
-double work_per_row(Index length) {
-  return slowdown * tuning::accumulate_row(length * sizeof(Real), length);
-}
-
-// Small n: workers take different rows.
-template <class Real>
-double accumulate_by_rows(const Rows<Real>& source, const double* weights, double* total,
-                          int workers) {
-  const Index length = source.shape.length(), size = source.shape.columns * length;
-  std::vector<PackedRows<Real>> per_worker;
-  std::vector<Buffer<double>> totals;
-  std::vector<double> sizes(workers);
-  per_worker.reserve(workers);
-  for (int w = 0; w < workers; ++w) {
-    per_worker.emplace_back(source, 1);
-    totals.push_back(Buffer<double>::zeros(w > 0 ? size : 0));
-  }
-  split_rows(workers, source.shape.rows, weights, work_per_row<Real>(length),
-             [&](int worker, RowCursor cursor) {
-               PackedRows<Real>& packed = per_worker[worker];
-               double* to = worker > 0 ? totals[worker].data() : total;
-               const Index side = packed.square_side();
-               double share = 0;
-               while (packed.select(cursor, weights)) {
-                 packed.pack();
-                 share += packed.size();
-                 Lookahead<Real> lookahead = packed.upcoming(cursor);
-                 for (Index left = 0; left < length; left += side)
-                   for (Index top = left; top < length; top += side)
-                     packed.add_square(top, left, side, to, lookahead);
-               }
-               sizes[worker] += share;
-             });
-  for (int w = 1; w < workers; ++w)
-    for (Index i = 0; i < size; ++i) total[i] += totals[w][i];
-  return std::accumulate(sizes.begin(), sizes.end(), 0.0);
-}
-
-// Large n: workers take different squares of the total, so memory does not grow with their number.
-template <class Real>
-double accumulate_by_squares(const Rows<Real>& source, const double* weights, double* total,
-                             int workers) {
-  const Index length = source.shape.length(), rows = source.shape.rows;
-  PackedRows<Real> packed(source, workers);
-  const auto count = [&](Index side) { return ceil_div(length, side); };
-  constexpr Index unit = std::lcm(tile_rows, tile_vectors * lanes<Real>);
-  Index side = packed.square_side();
-  while (side > unit && count(side) * count(side) < 16 * workers) side -= unit;
-  // A task is a run of squares along the same rows, so that workers do not pull neighbouring cache
-  // lines of the total from each other. The shortest come last, where they even out the workers.
-  struct Run {
-    Index top, first, last;
-  };
-  std::vector<Run> runs;
-  const Index longest = side * ceil_div(count(side) * count(side), 4 * workers);
-  for (Index top = (count(side) - 1) * side; top >= 0; top -= side)
-    for (Index first = 0; first <= top; first += longest)
-      runs.push_back({top, first, std::min(first + longest, top + side)});
-  const double work_per_run = packed.depth() * work_per_row<Real>(length) / runs.size();
-
-  RowCursor cursor(weights, 0, rows, rows, 0);
-  double size = 0;
-  while (packed.select(cursor, weights)) {
-    packed.pack();
-    size += packed.size();
-    share_tasks(workers, runs.size(), work_per_run, [&](Index task, int) {
-      Lookahead<Real> none;
-      for (Index left = runs[task].first; left < runs[task].last; left += side)
-        packed.add_square(runs[task].top, left, side, total, none);
-    });
-    check_interrupt();
-  }
-  return size;
-}
-
 }  // namespace
 
 template <class Real>
 double accumulate_rows(const Rows<Real>& source, const double* weights, double* total) {
-  const Index rows = source.shape.rows, length = source.shape.length();
-  if (rows == 0) return 0;
-  const int workers = threads_for(rows * work_per_row<Real>(length));
-  const Index total_bytes = source.shape.columns * length * sizeof(double);
-  if (total_bytes <= most_private_bytes && (workers == 1 || rows >= workers * length / 2))
-    return accumulate_by_rows(source, weights, total, workers);
-  return accumulate_by_squares(source, weights, total, workers);
+  const Index length = source.shape.length();
+  const double work_per_row = slowdown * tuning::accumulate_row(length * sizeof(Real), length);
+  if (source.shape.parts == 2 && source.shape.columns >= tuning::least_split_columns)
+    return add_triangle<PackedRows<Real, true>>(source, weights, work_per_row, total);
+  return add_triangle<PackedRows<Real, false>>(source, weights, work_per_row, total);
 }
 
 template double accumulate_rows(const Rows<float>&, const double*, double*);

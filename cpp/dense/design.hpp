@@ -17,6 +17,11 @@ template <class Real>
 std::unique_ptr<Design> array_design(Shape shape, const Real* data, Index row_stride,
                                      Index column_stride);
 
+// The same for 8-bit integers, which are computed in double precision or exactly.
+template <class Byte>
+std::unique_ptr<Design> byte_design(Shape shape, const Byte* data, Index row_stride,
+                                    Index column_stride);
+
 // Rows first_row, first_row + 1, ... of the stream, made again whenever they are read. Unless it is
 // null, `first_column` takes the place of the stream's.
 template <class Real>

@@ -5,38 +5,53 @@
 namespace specinit {
 namespace {
 
-template <class Real, int Parts>
+// An array of Stored, read as rows of Real.
+template <class Real, int Parts, class Stored = Real>
 class ArrayRows : public Rows<Real> {
  public:
-  ArrayRows(Shape shape, const Real* data, Index row_stride, Index column_stride)
+  ArrayRows(Shape shape, const Stored* data, Index row_stride, Index column_stride)
       : Rows<Real>(shape), data_(data), row_stride_(row_stride), column_stride_(column_stride) {}
 
-  bool in_place() const override { return column_stride_ == Parts || this->shape.columns == 1; }
-  int least_panel() const override { return by_columns() ? 512 / (Parts * sizeof(Real)) : 1; }
+  bool in_place() const override { return is_native && is_contiguous(); }
+  int least_panel() const override {
+    return by_columns() ? std::min<int>(512 / (Parts * sizeof(Stored)), 128) : 1;
+  }
 
   void fetch(const Index* which, int count, Real* scratch, const Real** rows) const override {
     const Index stride = this->scratch_stride(), columns = this->shape.columns;
-    for (int i = 0; i < count; ++i)
-      rows[i] = in_place() ? data_ + which[i] * row_stride_ : scratch + i * stride;
-    if (in_place() || count == 0) return;
+    if constexpr (is_native) {
+      if (in_place()) {
+        for (int i = 0; i < count; ++i) rows[i] = data_ + which[i] * row_stride_;
+        return;
+      }
+    }
+    for (int i = 0; i < count; ++i) rows[i] = scratch + i * stride;
+    if (is_contiguous()) {
+      for (int i = 0; i < count; ++i)
+        std::copy_n(data_ + which[i] * row_stride_, columns * Parts, scratch + i * stride);
+      return;
+    }
 
     Index done = 0;
-    if (row_stride_ == Parts && this->shape.rows >= side && columns >= side)
-      done = transpose_columns(which, count, scratch);
+    if constexpr (std::is_floating_point_v<Stored>)
+      if (count > 0 && row_stride_ == Parts && this->shape.rows >= side && columns >= side)
+        done = transpose_columns(which, count, scratch);
     const Index run = by_columns() ? side : columns;
     for (; done < columns; done += run)
       for (int i = 0; i < count; ++i) {
-        const Real* from = data_ + which[i] * row_stride_;
+        const Stored* from = data_ + which[i] * row_stride_;
         for (Index j = done, end = std::min(columns, done + run); j < end; ++j)
           std::copy_n(from + j * column_stride_, Parts, scratch + i * stride + j * Parts);
       }
   }
 
  private:
-  static constexpr int side = lanes<Real> / Parts;
+  static constexpr bool is_native = std::is_same_v<Real, Stored>;
+  static constexpr int side = std::min(lanes<Real>, 16) / Parts;
 
+  bool is_contiguous() const { return column_stride_ == Parts || this->shape.columns == 1; }
   bool by_columns() const {
-    return !in_place() && std::abs(row_stride_) < std::abs(column_stride_);
+    return !is_contiguous() && std::abs(row_stride_) < std::abs(column_stride_);
   }
 
   // Fortran order: turns squares of entries in registers. Returns the number of columns done.
@@ -63,7 +78,7 @@ class ArrayRows : public Rows<Real> {
     return columns;
   }
 
-  const Real* data_;
+  const Stored* data_;
   Index row_stride_, column_stride_;
 };
 
@@ -104,6 +119,12 @@ std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_
   return std::make_unique<ArrayRows<Real, 2>>(shape, data, row_stride, column_stride);
 }
 
+template <class Real, class Byte>
+std::unique_ptr<Rows<Real>> byte_rows(Shape shape, const Byte* data, Index row_stride,
+                                      Index column_stride) {
+  return std::make_unique<ArrayRows<Real, 1, Byte>>(shape, data, row_stride, column_stride);
+}
+
 template <class Real>
 std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row,
                                           const double* first_column) {
@@ -112,6 +133,11 @@ std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint6
 
 template std::unique_ptr<Rows<float>> array_rows(Shape, const float*, Index, Index);
 template std::unique_ptr<Rows<double>> array_rows(Shape, const double*, Index, Index);
+using std::int8_t, std::uint8_t;
+template std::unique_ptr<Rows<double>> byte_rows(Shape, const int8_t*, Index, Index);
+template std::unique_ptr<Rows<double>> byte_rows(Shape, const uint8_t*, Index, Index);
+template std::unique_ptr<Rows<int8_t>> byte_rows(Shape, const int8_t*, Index, Index);
+template std::unique_ptr<Rows<uint8_t>> byte_rows(Shape, const uint8_t*, Index, Index);
 template std::unique_ptr<Rows<float>> gaussian_rows(Shape, Stream, std::uint64_t, const double*);
 template std::unique_ptr<Rows<double>> gaussian_rows(Shape, Stream, std::uint64_t, const double*);
 

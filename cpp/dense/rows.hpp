@@ -1,6 +1,8 @@
 // Sources of dense rows: all that the product and the accumulation know about a matrix.
 #pragma once
 
+#include <optional>
+
 #include "dense/design.hpp"
 #include "dense/lookahead.hpp"
 #include "dense/schedule.hpp"
@@ -15,7 +17,7 @@ class Rows {
   explicit Rows(Shape shape) : shape(shape) {}
   virtual ~Rows() = default;
 
-  // Points `rows` at the listed ones (ascending, at most most_panel_rows), building them in
+  // Points `rows` at the listed ones (ascending), building them in
   // `scratch` unless they are stored as they stand.
   virtual void fetch(const Index* which, int count, Stored* scratch, const Stored** rows) const = 0;
 
@@ -65,6 +67,11 @@ template <class Real>
 std::unique_ptr<Rows<Real>> array_rows(Shape shape, const Real* data, Index row_stride,
                                        Index column_stride);
 
+// An array of 8-bit integers, as they are or widened to double precision.
+template <class Real, class Byte>
+std::unique_ptr<Rows<Real>> byte_rows(Shape shape, const Byte* data, Index row_stride,
+                                      Index column_stride);
+
 template <class Real>
 std::unique_ptr<Rows<Real>> gaussian_rows(Shape shape, Stream stream, std::uint64_t first_row,
                                           const double* first_column);
@@ -77,6 +84,11 @@ RowSums sweep_rows(const Rows<Stored>& source, const Sweep& job);
 
 template <class Real>
 double accumulate_rows(const Rows<Real>& source, const double* weights, double* total);
+
+// The same, unless neither the entries nor the weights take few enough values to gain from it.
+template <class Byte>
+std::optional<double> accumulate_bytes(const Rows<Byte>& rows, const double* weights,
+                                       double* total);
 
 template <class Real>
 void compact_rows(const Rows<Real>& source, const double* weights, std::int16_t* entries,

@@ -68,7 +68,9 @@ PackedMatrix::PackedMatrix(Shape given, const float* values, const double* facto
       after_(shape.rows) {
   const int parts = shape.parts;
   const Index across = adjoint ? given.length() : parts, down = adjoint ? parts : given.length();
-  for (Index j = 0; j < shape.columns; ++j) before_[j] = adjoint ? factors[j] : 1;
+  // Factors go through single precision before the adjoint, so their own unit is taken out.
+  const double gain = gain_for(largest_magnitude(factors, given.rows));
+  for (Index j = 0; j < shape.columns; ++j) before_[j] = adjoint ? gain * factors[j] : 1;
 
   const Index pairs = ceil_div(shape.length(), 2), tiles = ceil_div(shape.rows, tile_rows);
   const double work = tuning::packed_entry * tile_rows * shape.length();
@@ -84,7 +86,7 @@ PackedMatrix::PackedMatrix(Shape given, const float* values, const double* facto
         if (parts == 2) row[j * parts + 1] = adjoint ? -entry[1] : entry[1];
       }
       const double unit = quantise(row, stride_, &integers[worker * stride_]);
-      after_[i] = adjoint ? unit : unit * factors[i];
+      after_[i] = adjoint ? unit / gain : unit * factors[i];
       std::int16_t* to = &entries_[2 * (tile * pairs * tile_rows + i % tile_rows)];
       for (Index j = 0; j < pairs; ++j)
         std::copy_n(&integers[worker * stride_ + 2 * j], 2, to + 2 * j * tile_rows);

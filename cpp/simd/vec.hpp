@@ -157,6 +157,42 @@ SPECINIT_INLINE Vec<std::int32_t> repeat_pair(const std::int16_t* from) {
   return Vec<std::int32_t>{} + pair;
 }
 
+// The first `count` bytes, or as many as fit in Lanes, and then `fill`.
+template <int Lanes = vector_bytes, class Byte>
+SPECINIT_INLINE Vec<Byte, Lanes> load_bytes(const Byte* from, Index count, Byte fill = 0) {
+  Vec<Byte, Lanes> v = Vec<Byte, Lanes>{} + fill;
+  if (count >= Lanes) {
+    std::memcpy(&v, from, sizeof v);
+    return v;
+  }
+#if defined(__AVX512F__)
+  const __m512i all = _mm512_mask_loadu_epi8(_mm512_set1_epi8(fill), (1ull << count) - 1, from);
+  std::memcpy(&v, &all, sizeof v);
+#else
+  std::memcpy(&v, from, count);
+#endif
+  return v;
+}
+
+// Such pairs, from up to `count` bytes of each of two rows.
+template <class Byte>
+SPECINIT_INLINE Vec<std::int16_t> byte_pairs(const Byte* first, const Byte* second, Index count) {
+  using Words = Vec<std::uint32_t>;
+  const auto widened = [&](const Byte* from) {
+    const auto bytes = load_bytes<lanes<std::int32_t>>(from, count);
+#if defined(__AVX512F__)
+    return (Words)(std::is_signed_v<Byte> ? _mm512_maskz_cvtepi8_epi32(0xffff, (__m128i)bytes)
+                                          : _mm512_maskz_cvtepu8_epi32(0xffff, (__m128i)bytes));
+#elif defined(__AVX2__)
+    const __m128i low = _mm_cvtsi64_si128((long long)bytes);
+    return (Words)(std::is_signed_v<Byte> ? _mm256_cvtepi8_epi32(low) : _mm256_cvtepu8_epi32(low));
+#else
+    return (Words) __builtin_convertvector(bytes, Vec<std::int32_t>);
+#endif
+  };
+  return (Vec<std::int16_t>)((widened(first) & 0xffff) | widened(second) << 16);
+}
+
 // The dot product of the two pairs in each lane.
 SPECINIT_INLINE Vec<std::int32_t> pair_products(Vec<std::int32_t> a, Vec<std::int32_t> b) {
   using Sums = Vec<std::int32_t>;
@@ -253,6 +289,38 @@ SPECINIT_INLINE void for_each_vector(const T* values, Index length, Body&& body)
   Index at = 0;
   for (; at + step <= length; at += step) body(at, load(values + at));
   if (at < length) body(at, load_first(values + at, int(length - at)));
+}
+
+template <int Odd>
+struct EveryOther {
+  static constexpr int source(int i) { return 2 * i + Odd; }
+};
+
+// Calls body(real parts, imaginary parts) along `length` interleaved reals, filled with zeros.
+template <class T, class Body>
+SPECINIT_INLINE void for_each_complex_vector(const T* values, Index length, Body&& body) {
+  const auto split = [&](Vec<T> a, Vec<T> b) __attribute__((always_inline)) {
+    body(shuffle<EveryOther<0>>(a, b), shuffle<EveryOther<1>>(a, b));
+  };
+  for (; length >= 2 * lanes<T>; length -= 2 * lanes<T>, values += 2 * lanes<T>)
+    split(load(values), load(values + lanes<T>));
+  if (length > lanes<T>)
+    split(load(values), load_first(values + lanes<T>, int(length - lanes<T>)));
+  else if (length > 0)
+    split(load_first(values, int(length)), Vec<T>{});
+}
+
+template <int Lanes, int Half>
+struct Zip {
+  static constexpr int source(int i) { return i % 2 * Lanes + Half * Lanes / 2 + i / 2; }
+};
+
+// From real and imaginary parts to two vectors of interleaved complex numbers.
+template <class V>
+SPECINIT_INLINE void interleave(V& a, V& b) {
+  const V first = shuffle<Zip<lanes<Element<V>>, 0>>(a, b);
+  b = shuffle<Zip<lanes<Element<V>>, 1>>(a, b);
+  a = first;
 }
 
 template <class T>

@@ -20,6 +20,7 @@ KB, MB = 1 << 10, 1 << 20
 # To read one byte of a row. "int16" is for each byte that the row would have in single precision.
 READ_COST = {
     "int16": 0.02,
+    "bytes": 0.03,
     "memory": 0.04,
     "strided": 0.068,
     "generator": 0.09,

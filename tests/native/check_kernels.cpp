@@ -220,6 +220,28 @@ void check_packed(Shape shape, int signals) {
   expect_close(found, expected, 1e-2, "packed");
 }
 
+template <class Byte>
+void check_bytes(Shape shape) {
+  const Index m = shape.rows, n = shape.columns;
+  const int levels = between(0, 1) ? 2 : between(3, 100), low = std::is_signed_v<Byte> ? -1 : 0;
+  std::vector<Byte> entries(m * n);
+  for (Byte& entry : entries) entry = Byte(low + between(0, levels % 4 == 3 ? 2 : levels - 1));
+  Values weights = normals(m), expected(n * n), found(n * n);
+  if (between(0, 1))
+    for (double& weight : weights) weight = between(-1, 1);
+  const bool by_rows = between(0, 1);
+  const Index down = by_rows ? n : 1, across = by_rows ? 1 : m;
+  byte_design({m, n, 1}, entries.data(), down, across)->accumulate(weights.data(), found.data());
+  for (Index j = 0; j < n; ++j) {
+    std::fill(&found[j * n] + j + 1, &found[j * n] + n, 0.0);
+    for (Index k = 0; k <= j; ++k)
+      for (Index i = 0; i < m; ++i)
+        expected[j * n + k] +=
+            weights[i] * entries[i * down + j * across] * entries[i * down + k * across];
+  }
+  expect_close(found, expected, 1e-11, "bytes");
+}
+
 // A ridge regression's solution has sum_j e_ij v_j = ridge u_i.
 void check_completion(Index count, Index partners, int rank) {
   std::vector<std::int64_t> keys(between(1, 3000)), starts(count + 1), order(keys.size());
@@ -251,6 +273,8 @@ int main(int count, char** arguments) {
                       between(1, 2)};
     check_designs<float>(shape);
     check_designs<double>(shape);
+    check_bytes<std::int8_t>(shape);
+    check_bytes<std::uint8_t>(shape);
     check_packed(shape, between(1, round % 8 ? 9 : 110));
     check_solvers(between(1, 70), shape.parts);
     check_descent(between(1, 300), shape.parts);

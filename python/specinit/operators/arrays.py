@@ -41,11 +41,14 @@ def array_operator(A: Any, dtype: np.dtype[Any], progress: bool | None = None) -
 
 
 def is_readable_in_place(array: Array, dtype: np.dtype[Any]) -> bool:
+    """The kernel widens bool, int8 and uint8 to float64 as it reads them."""
+    if array.itemsize == 1:
+        return dtype == np.float64
     return array.dtype == dtype and dtype in KERNEL_DTYPES and array.flags.aligned
 
 
 class DenseOperator(ResidentOperator):
-    """A NumPy array of any strides. It is copied only if it is not of `dtype`."""
+    """A NumPy array of any strides. It is copied only if the kernel cannot read it."""
 
     def __init__(
         self, array: Array, dtype: np.dtype[Any], mapped: bool = False, is_copy: bool = False
@@ -54,6 +57,8 @@ class DenseOperator(ResidentOperator):
         by_rows = array.dtype != dtype or array.strides[1] == array.itemsize
         self.source, self.is_copy = "memory" if by_rows else "strided", is_copy
         self.most_copy_bytes = tuning.STREAMED_COPY_BYTES if mapped else math.inf
+        if array.itemsize == 1 and dtype == np.float64:
+            self.source, self.most_copy_bytes = "bytes", tuning.STREAMED_COPY_BYTES
         self._first_row = array[:1]
 
     def has_imaginary_part(self) -> bool:
@@ -117,5 +122,7 @@ def in_chunks(
 
 
 def _design_of(rows: Any, dtype: np.dtype[Any]) -> Design:
-    array = np.asarray(as_numeric(rows, "A"), dtype)
-    return _native.core.Design.from_array(array if array.flags.aligned else array.copy())
+    array = as_numeric(rows, "A")
+    if not is_readable_in_place(array, dtype):
+        array = np.array(array, dtype)
+    return _native.core.Design.from_array(array)
