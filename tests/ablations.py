@@ -118,6 +118,8 @@ ABLATIONS = {
     "Anscombe's offset": ("ANSCOMBE", 0, "test_few_photons_fit_better"),
     "a stale offset": ("STALE_OFFSET", inf, "test_a_poor_start_does_not_flatter_a_fit"),
     "hot pixels at first sight": ("HOT", inf, "test_faults_are_handled_as_well"),
+    "dropped frames": ("MOST_DROPPED", 0, "test_dropped_frames_are_set_aside"),
+    "rivals of sparse signals": ("FEW_ENTRIES", 1, "test_signals_with_few_entries"),
     "screening tails": ("PLAIN_TAILS", inf, "test_slight_faults_are_noticed"),
     "screening a background": ("PLAIN_BACKGROUND", inf, "test_slight_faults_are_noticed"),
     "screening read noise": ("PLAIN_DIM_VARIANCE", inf, "test_slight_faults_are_noticed"),

@@ -192,6 +192,7 @@ AGREEMENT = 4  # two fits agree within this many times the residual of the bette
 PACKED_ERROR = 3e-4  # relative, of a sweep through a packed matrix (cpp/packed/packed.hpp)
 PACKED_COST = 0.009  # nanoseconds for each real of A and of a projection, in such a sweep
 PACKING_COST = 0.015  # nanoseconds times m n^2, for real entries, to whiten and pack A
+PACKED_MEMORY_SHARE = 1 / 4  # of the limit
 STEP_COST = 3e4  # nanoseconds of Python in one iteration for a single signal
 TYPICAL_STEPS = 60  # that one signal takes
 LEAST_BLOCK_COLUMNS = 8  # with fewer, no matrix is like a random one
@@ -199,6 +200,7 @@ LEAST_THREADED_FACTOR = 500  # columns. BLAS's threads then save as much as thei
 MOST_BLOCK, LEAST_BLOCK = 256, 48  # signals. The first hides Python, the second the reading of A
 BLOCK_MEASUREMENTS = 2**21  # in a block, unless that is below the least
 MOST_BLOCKS_AT_ONCE = 4  # on threads of their own. Python's lock takes a fifth of each one's time
+MOST_LAYER = 4096  # signals that are always read together, as one line of a large camera
 READ_BYTES = 32 * MB  # of y at a time, if the file's own chunks are wider than a block
 
 BLOCK_OVERLAP = 0.03  # the squared cosine that a random start is credited with
@@ -220,6 +222,7 @@ UNLIKE_NOISE, SURE_RETURNS = 3, 4  # times the median noise, and the starts that
 FAINT_IMAGINARY = 2  # times the residual: the share of the energy that noise may put there
 SMALL_IMAGINARY = 0.15  # of the energy. The median complex signal has 0.29 under 0/1 patterns
 
+LEAST_FRAME, MOST_DROPPED = 8, 0.25  # signals that show a frame to be dropped, and their share
 HOT = 3  # mean intensities above the log(m) of them that speckle reaches. One in 20 goes beyond
 HOT_QUANTILE = 0.8  # which is the same multiple of the mean for real and for complex speckle
 DIM_AMPLITUDE = 0.6  # of the mean. A quarter of a speckle's amplitudes are lower
@@ -274,6 +277,7 @@ MOST_UNCHECKED = 0.02  # of the rows. More outliers may be all that measures som
 ORTHOGONAL = 0.1  # of the range that a random matrix's Gram spectrum has below 1
 AS_GOOD = 1.05  # times the loss of a noisy fit
 FAINT_ENTRY = 0.1  # of the root mean square: a larger entry is always part of the signal's support
+FEW_ENTRIES = 4  # under +-1 patterns, a complex signal with no more has too few equations
 NUDGE = 0.3  # the relative size of a random step, from which descent should return
 # The distance of two answers. A degenerate fit's is the root.
 FAR_IN_ROOT_ERRORS, SURELY_FAR = 10, 0.5

@@ -193,9 +193,55 @@ def test_bad_signals_spoil_no_others_and_give_one_warning(patterns, matrix):
     assert column_errors(found.x[:, 7:], X[:, 7:], patterns != "phase").max() < 1e-3
 
 
+@pytest.mark.parametrize("patterns", ["+-1", "0/1"])
+def test_a_stuck_pixel_gets_no_signal(patterns):
+    A, Y, _ = speckle(patterns, 50, 8, 48)
+    Y[:, 13] = 255
+    with pytest.warns(si.AmbiguityWarning, match=r"signal \(1, 5\)"):
+        found = si.phase_retrieval(A, Y.reshape(-1, 6, 8))
+    assert not found.x[:, 1, 5].any() and np.sum(found.status == "solved") == 47
+
+
+def test_a_few_photons_are_not_solved_as_outliers():
+    A, Y, _ = speckle("0/1", 50, 8, 48)
+    Y = counts(Y / 5000 + 0.02)
+    assert "solved" not in si.phase_retrieval(A, Y).status
+    assert "solved" not in [si.phase_retrieval(A, y).status for y in Y.T[:8]]
+
+
+def test_dropped_frames_are_set_aside_for_all_signals():
+    A, Y, X = speckle("phase", 32, 5, 100)
+    Y = counts(Y)
+    Y[:12] = 0
+    found = si.phase_retrieval(A, Y)
+    assert found.outliers[:12].all() and column_errors(found.x, X).max() < 0.2
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e-25, 1e18, 1e100])
+def test_the_matrix_may_have_any_unit(unit):
+    A, Y, X = speckle("phase", 32, 8, 20)
+    assert column_errors(si.phase_retrieval(A * unit, Y).x * unit, X).max() < 1e-5
+
+
+@pytest.mark.parametrize("noise", [np.asarray, counts])
+def test_amplitudes_are_named(noise):
+    A, Y, _ = speckle("phase", 32, 8, 20)
+    assert "amplitudes" in si.phase_retrieval(A, np.sqrt(noise(Y))).message
+    assert "amplitudes" not in si.phase_retrieval(A, noise(Y) + 50).message
+
+
+def test_signals_with_few_entries_are_tested_for_rivals():
+    A, _, X = speckle("+-1", 32, 8, 20)
+    Y = np.abs(A[:, :3] @ X[:3]) ** 2
+    with pytest.warns(si.AmbiguityWarning):
+        assert "solved" not in si.phase_retrieval(A, Y).status
+    with pytest.warns(si.AmbiguityWarning):
+        assert "solved" not in [si.phase_retrieval(A, y, real=False).status for y in Y.T[:6]]
+
+
 def test_hopeless_signals_hold_no_others_back(work):
     A, Y, _ = speckle("phase", 100, 4, 200)
-    Y[:, 0], Y[:, 1] = Y[::-1, 0], 100
+    Y[:, 0], Y[:, 1] = Y[::-1, 0], 99
     si.phase_retrieval(A, counts(Y))
     assert sum(work["sweeps"]) < 200 * 30 and len(work["sweeps"]) < 600
 

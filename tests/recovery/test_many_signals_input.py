@@ -50,6 +50,7 @@ FORMS = {
     "zarr": lambda folder: zarr.array(Y, chunks=(50, 70)),
     "dask": lambda folder: da.from_array(Y, chunks=(50, 70)),
     "dask frames": lambda folder: da.from_array(Y, chunks=(1, 600)),
+    "dask selection": lambda folder: (y := da.from_array(Y, (-1, 70)))[:, y.max(axis=0) > 0],
     "xarray": lambda folder: xr.DataArray(Y, dims=("pattern", "pixel")),
     "frame": lambda folder: pd.DataFrame(Y),
     "lists": lambda folder: Y.tolist(),
@@ -69,8 +70,10 @@ def test_y_is_left_as_it_was():
 
 
 @pytest.mark.parametrize("form", [np.asarray, zarr.array, da.from_array])
-@pytest.mark.parametrize("camera", [(20, 30), (2, 300), (1, 600), (600, 1)])
-def test_a_stack_of_frames_keeps_its_shape(form, camera):
+@pytest.mark.parametrize("camera", [(20, 30), (2, 300), (1, 600), (600, 1), (3, 4, 50)])
+@pytest.mark.parametrize("layer", [100, 4096])
+def test_a_stack_of_frames_keeps_its_shape(monkeypatch, form, camera, layer):
+    monkeypatch.setattr(si._tuning, "MOST_LAYER", layer)
     found = si.phase_retrieval(A, form(Y.reshape(-1, *camera)))
     assert found.x.shape == (24, *camera) and found.status.shape == found.residual.shape == camera
     assert column_errors(found.x.reshape(24, -1), X).max() < 0.15
@@ -115,9 +118,10 @@ def test_the_plan_is_made_once(monkeypatch, method):
     assert len(made) == 1
 
 
-def test_working_memory_does_not_grow_with_the_signals():
+@pytest.mark.parametrize("form", [np.asarray, lambda y: da.from_array(y, (-1, 1, -1))])
+def test_working_memory_does_not_grow_with_the_signals(form):
     def beyond_the_result(count):
-        y = np.broadcast_to(Y[:, None, :500], (len(Y), count // 500, 500))
+        y = form(np.broadcast_to(Y[:, None, :500], (len(Y), count // 500, 500)))
         tracemalloc.start()
         found = si.phase_retrieval(A, y)
         held, peak = tracemalloc.get_traced_memory()
@@ -170,3 +174,10 @@ def test_bad_input_names_the_cause(y, options, error, words):
 
 def test_one_column_is_one_signal():
     assert si.phase_retrieval(A, LIGHT[:, :1]).status == "solved"
+    assert si.phase_retrieval(A, LIGHT[:, :1, None]).status.tolist() == [["solved"]]
+
+
+def test_named_axes_are_not_taken_the_wrong_way_round():
+    patterns = xr.DataArray(A, dims=("pattern", "mode"))
+    with pytest.raises(ValueError, match="signals last"):
+        si.phase_retrieval(patterns, xr.DataArray(Y[:, : len(A)].T, dims=("pixel", "pattern")))

@@ -72,6 +72,9 @@ class Detector:
         dead = self.y <= self.histogram.bottom_pile
         return replace(self, outliers=self.outliers | dead, background=self.histogram.floor)
 
+    def without_outliers(self) -> Detector:
+        return replace(self, outliers=np.zeros(len(self.y), bool))
+
     def without_false_alarms(self, s: Array, tol: float) -> Detector:
         """An exact fit, of intensities s, takes back the rows that it predicts."""
         s = s + self.background

@@ -47,6 +47,9 @@ class Policy:
     def solve(self, detector: Detector, rank: int, x0: Array | None) -> Solution:
         self._x0, self._background = x0, detector.background
         solution = self._at_rank(detector, rank)
+        if solution.detector.outliers.any() and not np.any(solution.detector.light > 0):
+            # A few photons are no outliers.
+            return no_light(solution.plan, solution.detector.without_outliers(), rank, self.monitor)
         return solution._replace(detector=self._without_false_alarms(solution))
 
     def _at_rank(self, detector: Detector, rank: int, earlier: Start | None = None) -> Solution:

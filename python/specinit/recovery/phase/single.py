@@ -31,6 +31,8 @@ from .polish import Solution
 from .uniqueness import ambiguity
 from .wirtinger import wirtinger_flow
 
+AMPLITUDES = "y looks like amplitudes |A x|, not intensities. Pass y**2."
+
 
 @dataclass(frozen=True)
 class Options:
@@ -185,7 +187,7 @@ class Run:
                 and looks_like_amplitudes(solution, monitor, self.rng)
             )
         ):
-            cause = "y looks like amplitudes |A x|, not intensities. Pass y**2."
+            cause = AMPLITUDES
         remarks = [*self._remarks(detector)]
         if splits and len(fit.x) > 1:
             remarks.append("A is real, so the complex conjugate of x fits equally well.")

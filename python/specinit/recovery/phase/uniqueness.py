@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,8 @@ def ambiguity(
     if reason or not fit.finished:
         return reason
     far = _far(max(fit.error, monitor.tol))
+    if exact and (reason := _too_few_levels(plan, data, fit.x, far)):
+        return reason
 
     def has_returned(x: Array) -> bool:
         return distance(plan, x, fit.x) < far
@@ -83,6 +86,13 @@ def needs_rivals(plan: PhasePlan) -> bool:
     return is_fourier_like or is_loose
 
 
+def have_few_entries(plan: PhasePlan, squares: Array) -> Any:
+    """From |x|^2, along the last axis. Patterns of one modulus cannot tell such signals apart."""
+    energies, few = np.sort(squares * plan.column_squares), tuning.FEW_ENTRIES
+    rest = energies[..., :-few].sum(axis=-1)
+    return (plan.n > 2 * few) & (rest < tuning.FAINT_ENTRY**2 * energies[..., -1])
+
+
 def _too_few_measurements(plan: PhasePlan, data: AmplitudeLikelihood, rank: int) -> Iterator[str]:
     unseen, lone = ~plan.seen, np.zeros(plan.n, bool)
     most = 1 if rank == 1 and plan.dtype.kind != "c" else 2  # two circles meet in two points
@@ -110,6 +120,22 @@ def _too_few_measurements(plan: PhasePlan, data: AmplitudeLikelihood, rank: int)
             f"too few measurements involve {name_some('entry', np.flatnonzero(lone))} of the "
             "flattened signal, so another value fits as well. Add rows that involve it."
         )
+
+
+def _too_few_levels(plan: PhasePlan, data: AmplitudeLikelihood, x: Array, far: float) -> str | None:
+    """Under +-1 patterns, rows that agree on a signal's few entries give it the same equation."""
+    squares = np.sum(np.abs(x) ** 2, axis=0)
+    if not have_few_entries(plan, squares):
+        return None
+    entries = count_nonzero((energies := squares * plan.column_squares) > far**2 * energies.sum())
+    y = np.sort(data.y[data.loss_weights > 0])
+    levels = 1 + count_nonzero(np.diff(y) > far**2 * y[-1])
+    if levels > (entries if len(x) == 1 and plan.dtype.kind != "c" else 2 * entries - 1):
+        return None
+    return (
+        f"y takes only {levels} values, which are too few for a signal of {entries} entries. "
+        "Use patterns with entries of different sizes."
+    )
 
 
 def _faults_of_columns(plan: PhasePlan) -> Iterator[str]:
@@ -153,7 +179,7 @@ def _rivals(stages: Stages, fit: Fit, exact: bool) -> Iterator[tuple[Array, str]
                     "the signal has parts that no measurement joins, since it vanishes between "
                     "them. Each has a sign or phase of its own. Use wider windows.",
                 )
-    if exact and needs_rivals(plan):
+    if exact and (needs_rivals(plan) or have_few_entries(plan, np.sum(np.abs(x) ** 2, axis=0))):
         noise = stages.random_start(len(x))
         yield (
             x + tuning.NUDGE * noise,

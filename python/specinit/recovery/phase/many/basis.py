@@ -91,7 +91,8 @@ def blocks_pay(plan: PhasePlan, count: int) -> bool:
     (m, n), parts = plan.operator.shape, 2 if plan.operator.projection_dtype.kind == "c" else 1
     if n < tuning.LEAST_BLOCK_COLUMNS:
         return False
-    if 8 * parts * n * (m + 4 * n) > tuning.MEMORY_SHARE * memory_limit() * 2:
+    # Q in single precision and twice in 16 bits, and four n x n matrices in double.
+    if 8 * parts * n * (m + 4 * n) > tuning.PACKED_MEMORY_SHARE * memory_limit():
         return False
     alone = tuning.STEP_COST + m * costs_of(plan.operator).product
     together = tuning.PACKED_COST * m * n * parts * 2

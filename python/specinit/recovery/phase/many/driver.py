@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,13 +21,13 @@ from ....operators import Operator
 from ....operators.cluster import DaskOperator
 from ....operators.external import ExternalOperator
 from ...results import Recovery
-from ..single import Problem, levels
+from ..single import AMPLITUDES, Problem, levels
 from .signals import Signals
-from .solver import OUTCOME, Part, Solver
-from .workers import parts_from_workers
+from .solver import OUTCOME, Part, Solver, starts_of
+from .workers import solve_on_workers
 
 _ADVICE = {
-    "underdetermined": "The data do not determine {}. Pass one of them alone to learn why.",
+    "underdetermined": "The data do not determine {}. Check for missing or stuck values.",
     "unfinished": "Raise max_iterations to go on with {}.",
 }
 
@@ -45,13 +44,15 @@ def solve_many(
         "Pass a part of them at a time.",
     )
     starts = _given_starts(x0, problem, signals)
-    solver = Solver(problem, count, seed_sequence(seed, Purpose.START))
-    unit = max(1, solver.block_size // signals.per_index)
+    root = seed_sequence(seed, Purpose.START)
     is_remote = is_dask(signals.array) and not isinstance(given, DaskOperator)
     with Progress(progress, "phase_retrieval", "signals", count) as bar:
-        parts = (parts_from_workers if is_remote else _parts)(solver, signals, starts, unit, bar)
-        whole = _joined(parts, count)
+        results = _Results(count, bar)
+        (solve_on_workers if is_remote else _solve_here)(
+            problem, signals, starts, root, results.add
+        )
 
+    whole = results.whole
     status, residual, background = (
         whole.outcomes[field].reshape(signals.shape)
         for field in ("status", "residual", "background")
@@ -60,7 +61,7 @@ def solve_many(
         status,
         residual,
         whole.history,
-        _conclude(whole, problem),
+        _conclude(whole, problem, signals.shape),
         whole.stages,
         whole.x.T.reshape(*shape, *signals.shape),
         like_measurements(whole.outliers.T, problem.A, signals.given),
@@ -70,7 +71,7 @@ def solve_many(
 
 def _signal_shape(operator: Operator, signals: Signals) -> tuple[int, ...]:
     """As for one signal, an external operator's x is flat if y is."""
-    is_flat = isinstance(operator, ExternalOperator) and signals.axis == 1
+    is_flat = isinstance(operator, ExternalOperator) and signals.depth == 1
     return operator.shape[1:] if is_flat else operator.signal_shape
 
 
@@ -92,32 +93,39 @@ def _given_starts(x0: ArrayLike | None, problem: Problem, signals: Signals) -> A
     return np.broadcast_to(x.reshape(n, -1).T, (signals.count, n))
 
 
-def _parts(
-    solver: Solver, signals: Signals, x0: Array | None, unit: int, progress: Progress
-) -> Iterator[Part]:
-    width, each = signals.slab_width(unit), signals.per_index
+def _solve_here(
+    problem: Problem,
+    signals: Signals,
+    x0: Array | None,
+    seed: np.random.SeedSequence,
+    take: Callable[[Part], None],
+) -> None:
+    solver = Solver(problem, signals.count, seed)
     blocks = (
         block
-        for at in range(0, signals.shape[0], width)
-        for block in solver.blocks(
-            signals.slab(at, width), None if x0 is None else x0[at * each :], at * each, unit * each
-        )
+        for slab in signals.slabs()
+        for block in solver.blocks(signals.array[slab.place], starts_of(slab, x0), slab)
     )
     # While one block is in NumPy, which uses one core, the others keep the rest busy.
-    at_once = min(tuning.MOST_BLOCKS_AT_ONCE, solver.block_count) if solver.basis else 1
+    at_once = min(tuning.MOST_BLOCKS_AT_ONCE, signals.block_count) if solver.basis else 1
     for part in side_by_side(solver.solve, blocks, at_once):
-        progress.advance(len(part.x))
-        yield part
+        take(part)
 
 
-def _joined(parts: Iterator[Part], count: int) -> Part:
-    """With the route of the part that took most iterations."""
-    whole: Any = None
-    for part in parts:
-        if whole is None:
-            x = np.zeros((count, part.x.shape[1]), part.x.dtype)
-            outliers = np.zeros((count, part.outliers.shape[1]), bool)
-            whole = part._replace(x=x, outcomes=np.empty(count, OUTCOME), outliers=outliers)
+class _Results:
+    """Joins parts in any order, and keeps the route of the one that took most iterations."""
+
+    whole: Part
+
+    def __init__(self, count: int, progress: Progress) -> None:
+        self._count, self._progress = count, progress
+
+    def add(self, part: Part) -> None:
+        whole = getattr(self, "whole", None) or part._replace(
+            x=np.zeros((self._count, part.x.shape[1]), part.x.dtype),
+            outcomes=np.empty(self._count, OUTCOME),
+            outliers=np.zeros((self._count, part.outliers.shape[1]), bool),
+        )
         if not np.can_cast(part.x.dtype, whole.x.dtype):
             whole = whole._replace(x=whole.x.astype(part.x.dtype))
         if len(part.history) > len(whole.history):
@@ -125,17 +133,23 @@ def _joined(parts: Iterator[Part], count: int) -> Part:
         rows = slice(part.first, part.first + len(part.x))
         whole.x[rows], whole.outcomes[rows] = part.x, part.outcomes
         whole.outliers[rows] = part.outliers
-    return whole
+        self.whole = whole._replace(are_amplitudes=whole.are_amplitudes or part.are_amplitudes)
+        self._progress.advance(len(part.x))
 
 
-def _conclude(whole: Part, problem: Problem) -> str:
+def _named(numbers: Array, shape: tuple[int, ...]) -> str:
+    places = np.transpose(np.unravel_index(numbers, shape)).tolist()
+    return name_some("signal", numbers if len(shape) == 1 else [*map(tuple, places)])
+
+
+def _conclude(whole: Part, problem: Problem, shape: tuple[int, ...]) -> str:
     """The message, with one warning if any signal is not to be trusted."""
     status, residuals = whole.outcomes["status"], whole.outcomes["residual"]
     found = {name: np.flatnonzero(status == name) for name in ("solved", "stationary", *_ADVICE)}
     counts = ", ".join(f"{len(which)} {name}" for name, which in found.items() if len(which))
     sentences = [f"Of {len(status)} signals: {counts}."]
     sentences += [
-        advice.format(name_some("signal", found[name]))
+        advice.format(_named(found[name], shape))
         for name, advice in _ADVICE.items()
         if len(found[name])
     ]
@@ -145,8 +159,10 @@ def _conclude(whole: Part, problem: Problem) -> str:
     if len(noisy := residuals[found["stationary"]]):
         sentences.append(
             f"The stationary ones have residuals of {np.median(noisy):.2g} in the median, and "
-            f"{noisy.max():.2g} at most. That is their noise, or else a wrong minimum."
+            f"{noisy.max():.2g} at most."
         )
+        noise = "That is their noise, or else a wrong minimum."
+        sentences.append(AMPLITUDES if whole.are_amplitudes else noise)
     if outliers := np.count_nonzero(whole.outliers):
         sentences.append(f"It set aside {outliers} measurements as outliers.")
     if problem.options.background is None and (

@@ -137,9 +137,10 @@ class Policy:
                 break
             stages = search.stages_of(live)
             offsets, variances = np.array([diagnoses[k].noise for k in live]).T
+            energies = stages.equilibrated.energy
             ridges = prior_weight(
                 variances,
-                np.maximum(stages.equilibrated.energy, 1e-30),
+                np.where(energies > 0, energies, 1),
                 stages.data.rows,
                 self.basis.unknowns,
             )
@@ -172,10 +173,12 @@ class Policy:
             self.readings.adopt(k, detectors[k].without_false_alarms(s, tol))
 
     def _judge_dark_signals(self) -> None:
-        """They stay zero, which fits all of their y or none of it."""
+        """They stay zero, which fits all of their y or none. A few photons are no outliers."""
         readings, fits = self.readings, self.search.fits
         dark = np.flatnonzero(~readings.are_lit)
         self.search.forget(dark)
+        for k in np.intersect1d(dark, [*readings.detectors]).astype(int):
+            readings.adopt(k, readings.detectors[k].without_outliers())
         known = readings.known[dark]
         fits["finished"][dark], fits["is_real"][dark] = True, self.basis.may_be_real
         fits["error"][dark] = np.any(known & (readings.light[dark] != 0), axis=1)

@@ -20,7 +20,9 @@ class Readings:
     """
 
     def __init__(self, y: Array, saturation: float, background: float, weights: Array) -> None:
-        sizes = np.fmax(np.fmax.reduce(y, axis=1), -np.fmin.reduce(y, axis=1))
+        greatest, least = np.fmax.reduce(y, axis=1), np.fmin.reduce(y, axis=1)
+        y[(greatest == least) & (least != background) & (least != 0)] = np.nan  # a stuck pixel
+        sizes = np.fmax(greatest, -least)
         self.units = np.where(sizes > 0, sizes, 1)
         y /= self.units[:, None]
         self._y, self._weights, self._live_rows = y, weights, weights > 0
@@ -29,6 +31,7 @@ class Readings:
         self.are_suspect = np.zeros(len(y), bool)
 
         saturations, backgrounds = self._levels.T[:, :, None]
+        # `adopt` may write into y, so each detector gets a copy of its row.
         self.light = (
             y
             if saturation == math.inf and not background

@@ -30,7 +30,7 @@ class Search:
         count = len(readings.units)
         self.v = np.zeros((count, basis.plan.n), basis.operator.signal_dtype)
         self.fits = np.zeros(count, FIT)
-        self._returns = np.zeros(count, int)  # of fresh starts to the best fit
+        self._confirmations = np.zeros(count, int)  # further starts that reached the best fit
 
     def stages_of(self, which: Array) -> Stages:
         return Stages(self.basis, self._monitor, *self._readings.of(which))
@@ -39,10 +39,11 @@ class Search:
         """A first attempt. Earlier fits to these signals are forgotten."""
         if len(which) == 0:
             return
-        self.fits["variance"][which], self._returns[which] = math.inf, 0
+        self.fits["variance"][which], self._confirmations[which] = math.inf, 0
         if start is not None:
             self._keep_better(which, *self._descend(self.stages_of(which), start, origin))
-        elif self.basis.plan.has_correlated_columns and not self._returns.any():
+        elif self.basis.plan.has_correlated_columns and not self._confirmations.any():
+            # A few signals get a second start at once. Those that it confirms show the noise.
             self._attempt([which, which[:: math.ceil(len(which) / tuning.WITNESSES)]])
         else:
             self._attempt([which])
@@ -88,14 +89,14 @@ class Search:
         is_credible, is_exact = fits["unexplained"] < tuning.CREDIBLE, fits["error"] <= tol
         stands_out = noise > tuning.UNLIKE_NOISE * _median(noise[is_fitted])
         if self.basis.plan.has_correlated_columns:  # a bright mean makes any fit look close
-            level = _median(noise[is_fitted & (is_exact | (self._returns > 0))])
+            level = _median(noise[is_fitted & (is_exact | (self._confirmations > 0))])
             is_credible &= np.abs(noise - level) < tuning.LIKE_NOISE * level
         else:  # some noise grows with the light
             stands_out &= (
                 fits["miss"] ** 2 > tuning.UNLIKE_NOISE * _median(fits["miss"][is_fitted]) ** 2
             )
-        needed = np.where(stands_out, tuning.SURE_RETURNS, ~is_credible)
-        return (is_exact | (self._returns >= needed))[which]
+        needed = np.where(stands_out, tuning.SURE_RETURNS, np.where(is_credible, 0, 1))
+        return (is_exact | (self._confirmations >= needed))[which]
 
     def narrow(self, which: Array) -> None:
         """These signals lose their imaginary parts."""
@@ -158,8 +159,8 @@ class Search:
         if np.any(was_fitted := best["variance"] < math.inf):
             near = tuning.BLOCK_AGREEMENT * np.minimum(best["miss"], fits["miss"])
             agrees = was_fitted & (self._distances(v, self.v[which]) < near)
-            self._returns[which] = np.where(better & ~agrees, 0, self._returns[which])
-            self._returns[which] += agrees & is_fresh
+            self._confirmations[which] = np.where(better & ~agrees, 0, self._confirmations[which])
+            self._confirmations[which] += agrees & is_fresh
         self.v[which[better]], self.fits[which[better]] = v[better], fits[better]
 
     def _distances(self, v: Array, other: Array) -> Array:

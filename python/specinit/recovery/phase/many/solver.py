@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .... import _tuning as tuning
-from ...._base.caching import cached_property
 from ...._base.checks import as_real
 from ...._base.containers import with_nan
 from ...._base.seeds import seed_sequence
@@ -18,11 +17,13 @@ from ...likelihoods import AmplitudeLikelihood
 from ...monitor import Monitor
 from ...results import Stage
 from ..descent import Fit
-from ..single import Problem, levels
-from ..uniqueness import ambiguity
+from ..histogram import are_roots_of_counts
+from ..single import AMPLITUDES, Problem, levels
+from ..uniqueness import ambiguity, have_few_entries
 from .basis import Basis, blocks_pay
 from .policy import Policy
 from .readings import Readings
+from .signals import Slab
 
 OUTCOME = np.dtype([("status", "U15"), ("residual", float), ("background", float)], align=True)
 
@@ -36,6 +37,7 @@ class Part(NamedTuple):
     outliers: Array
     history: Array
     stages: tuple[Stage, ...]
+    are_amplitudes: bool = False  # whether y looks like that
 
 
 class Block(NamedTuple):
@@ -51,69 +53,55 @@ class Solver:
 
     def __init__(self, problem: Problem, count: int, seed: np.random.SeedSequence) -> None:
         self.problem, self.count, self.seed = problem, count, seed
-        most = tuning.BLOCK_MEASUREMENTS // problem.given.shape[0]
-        most = min(max(most, tuning.LEAST_BLOCK), tuning.MOST_BLOCK)
-        # Equal blocks, and an even number of them, keep threads busy to the end.
-        self.block_count = 2 * math.ceil(count / most / 2) if count > tuning.LEAST_BLOCK else 1
-        self.block_size = math.ceil(count / self.block_count)
+        self.basis = _basis_if_it_pays(problem, count)
 
-    @cached_property
-    def basis(self) -> Basis | None:
-        problem = self.problem
-        if problem.options.method != "auto":
-            return None
-        plan = problem.plans.equilibrated
-        if not blocks_pay(plan, self.count):
-            return None
-        may_widen = plan.n > 1 and plan.oversampling(2) > tuning.LEAST_TO_WIDEN
-        splits = problem.splits and (problem.is_complex or may_widen)
-        return Basis(plan, splits, may_be_real=not problem.is_complex)
-
-    def blocks(self, slab: Any, x0: Array | None, first: int, run: int) -> Iterator[Block]:
-        """They divide each `run` of signals evenly, so no result depends on the slab's width."""
-        y = with_nan(slab, "y").reshape(self.problem.given.shape[0], -1)
-        for start in range(0, y.shape[1], run):
-            numbers = np.arange(start, min(start + run, y.shape[1]))
-            count = math.ceil(len(numbers) / self.block_size) if self.basis else len(numbers)
-            for block in np.array_split(numbers, count):
-                which = slice(int(block[0]), int(block[-1]) + 1)
-                yield Block(first + which.start, y[:, which], None if x0 is None else x0[which])
+    def blocks(self, values: Any, x0: Array | None, slab: Slab) -> Iterator[Block]:
+        """From the slab's part of y and of x0. Without a basis, each signal is a block."""
+        y, first = with_nan(values, "y").reshape(self.problem.given.shape[0], -1), slab.blocks[0][0]
+        for block in slab.blocks:
+            for numbers in [block] if self.basis else (range(k, k + 1) for k in block):
+                which = slice(numbers.start - first, numbers.stop - first)
+                yield Block(numbers.start, y[:, which], None if x0 is None else x0[which])
 
     def solve(self, block: Block) -> Part:
-        problem, (first, given, x0) = self.problem, block
-        y = np.array(as_real(given.T, "y"))
-        if (infinite := np.isinf(y)).any():
-            y[infinite] = np.nan
-        monitor = Monitor("", problem.tol, problem.options.max_iterations, None, False, warns=False)
-        seed = seed_sequence(self.seed, first)
-        if self.basis:
-            part = self._together(self.basis, first, y, x0, monitor, np.random.default_rng(seed))
+        (first, given, x0), basis = block, self.basis
+        y, seed = np.array(as_real(given.T, "y")), seed_sequence(self.seed, first)
+        unreadable = np.abs(y) > 1e300
+        if basis:
+            unreadable |= _are_dropped(y) & (basis.plan.weights > 0)
+        y[unreadable] = np.nan
+        if basis:
+            part = self._together(basis, first, y, x0, np.random.default_rng(seed))
+            if first == 0 and len(suspects := _may_be_amplitudes(given.T, part.outcomes)):
+                with basis.lock:
+                    alone = self._alone(0, np.array(given[:, suspects[0]], float), None, seed)
+                part = part._replace(are_amplitudes=alone.are_amplitudes)
         else:
-            part = self._alone(first, y[0], None if x0 is None else x0[0], monitor, seed)
-        return part._replace(outliers=part.outliers | infinite)
+            part = self._alone(first, y[0], None if x0 is None else x0[0], seed)
+        return part._replace(outliers=part.outliers | unreadable)
 
-    def _alone(self, first: int, y: Array, x0: Array | None, monitor: Monitor, seed: Any) -> Part:
+    def _monitor(self) -> Monitor:
+        limit = self.problem.options.max_iterations
+        return Monitor("", self.problem.tol, limit, callback=None, progress=False, warns=False)
+
+    def _alone(self, first: int, y: Array, x0: Array | None, seed: Any) -> Part:
         problem = self.problem
         if np.isnan(y).all():
             x = np.zeros((1, problem.given.shape[1]), problem.result_dtype)
             outcome = "underdetermined", math.nan, problem.options.background or 0.0
             outliers = np.zeros((1, len(y)), bool)
             return Part(first, x, np.array([outcome], OUTCOME), outliers, np.zeros(0), ())
-        found = problem.solve(y, x0 if x0 is not None and x0.any() else None, monitor, seed)
+        found = problem.solve(y, x0 if x0 is not None and x0.any() else None, self._monitor(), seed)
         outcomes = np.array([(found.status, found.residual, found.background)], OUTCOME)
         x, outliers = found.x.reshape(1, -1), found.outliers[None]
-        return Part(first, x, outcomes, outliers, found.history, found.stages)
+        return Part(
+            first, x, outcomes, outliers, found.history, found.stages, AMPLITUDES in found.message
+        )
 
     def _together(
-        self,
-        basis: Basis,
-        first: int,
-        y: Array,
-        x0: Array | None,
-        monitor: Monitor,
-        rng: np.random.Generator,
+        self, basis: Basis, first: int, y: Array, x0: Array | None, rng: np.random.Generator
     ) -> Part:
-        options, plan = self.problem.options, basis.plan
+        options, plan, monitor = self.problem.options, basis.plan, self._monitor()
         readings = Readings(y, *levels(options.saturation, options.background), plan.weights)
         roots = np.sqrt(readings.units)[:, None]
         policy = Policy(basis, readings, monitor, rng, options.background is None)
@@ -135,6 +123,35 @@ class Solver:
         return Part(first, x, outcomes, readings.outliers, *monitor.route())
 
 
+def starts_of(slab: Slab, x0: Array | None) -> Array | None:
+    return None if x0 is None else x0[slab.blocks[0].start : slab.blocks[-1].stop]
+
+
+def _basis_if_it_pays(problem: Problem, count: int) -> Basis | None:
+    if problem.options.method != "auto" or not blocks_pay(
+        plan := problem.plans.equilibrated, count
+    ):
+        return None
+    may_widen = plan.oversampling(2) > tuning.LEAST_TO_WIDEN
+    splits = problem.splits and (problem.is_complex or may_widen)
+    return Basis(plan, splits, may_be_real=not problem.is_complex)
+
+
+def _are_dropped(y: Array) -> Array:
+    """The few frames, if any, in which every signal reads the same."""
+    are_flat = np.all(y == y[0], axis=0)
+    return are_flat & (len(y) >= tuning.LEAST_FRAME and are_flat.mean() < tuning.MOST_DROPPED)
+
+
+def _may_be_amplitudes(y: Array, outcomes: Array) -> Array:
+    """Amplitudes pass for a background. The signals that do, if most do or are roots of counts."""
+    which = np.flatnonzero((outcomes["status"] == "stationary") & (outcomes["background"] > 0))
+    which = which[np.isfinite(y[which]).all(axis=1)]
+    if len(which) == 0 or len(which) > len(y) / 2 or are_roots_of_counts(y[which[0]].astype(float)):
+        return which
+    return which[:0]
+
+
 def _are_underdetermined(
     basis: Basis,
     readings: Readings,
@@ -147,7 +164,8 @@ def _are_underdetermined(
     plan, light, ceilings = basis.plan, readings.light, readings.ceilings
     rows = np.count_nonzero(readings.known & (light < ceilings) & plan.distinct_rows, axis=1)
     need_tests = rows <= max(basis.unknowns, plan.distinct_rows.sum() / 2)
-    need_tests |= basis.needs_rivals & (fits["error"] <= monitor.tol)
+    exact = np.flatnonzero(fits["error"] <= monitor.tol)
+    need_tests[exact] |= basis.needs_rivals | have_few_entries(plan, np.abs(x[exact]) ** 2)
     found = rows == 0
     for k in np.flatnonzero(need_tests & ~found):
         data = AmplitudeLikelihood(light[k], plan.weights, readings.known[k], ceilings[k, 0])

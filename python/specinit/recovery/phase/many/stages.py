@@ -33,7 +33,7 @@ FIT = np.dtype(
         ("error", float),  # what is compared with the tolerance
         ("freedom", int),  # the rows that count, less the unknowns
         ("variance", float),  # the loss for each of those, by which fits are ranked
-        ("unexplained", float),  # that, over what a fit to the mean amplitude would leave
+        ("unexplained", float),  # the squared miss, over `Stages.scatter`
         ("is_real", bool),
         ("finished", bool),
     ]
@@ -251,7 +251,7 @@ class _Descent:
         self.pending = self.pending[
             self.data.error(self.sums)[self.pending] < tuning.OWN_STALL * goal
         ]
-        return False
+        return False  # so `refine` goes on for those that are still pending
 
     def recentre(self) -> float:
         which, stages = self.pending, self.stages
@@ -271,7 +271,7 @@ class _Descent:
         return float(errors.max())
 
     def finish_in_full_precision(self) -> None:
-        """What recentring no longer lowers is noise."""
+        """There is nothing to do: what recentring no longer lowers is noise."""
 
     def _evaluate(self, v: Array, which: Array) -> tuple[Array, Array, RowSums]:
         step = v if self._centres is None else v - self._centres[which]

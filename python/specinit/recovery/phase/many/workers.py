@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...._base.progress import Progress
 from ...._base.threads import kernel_threads
 from ...._base.typing import Array
 from ....operators import as_operator
 from ..single import Options, Problem
-from .signals import Signals
-from .solver import Part, Solver
+from .signals import Signals, Slab
+from .solver import Part, Solver, starts_of
 
 
 class _SolverOfEachThread:
@@ -26,41 +25,42 @@ class _SolverOfEachThread:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
 
-    def solve(self, slab: Any, x0: Array | None, first: int, run: int) -> list[Part]:
+    def solve(self, y: Any, x0: Array | None, slab: Slab) -> list[Part]:
         A, options, count, seed = self._arguments
         with kernel_threads(1):  # Dask already runs one task on each of its threads
             if not hasattr(self._local, "solver"):
                 problem = Problem(A, as_operator(A, progress=False), options)
                 self._local.solver = Solver(problem, count, seed)
             solver = self._local.solver
-            return [solver.solve(block) for block in solver.blocks(slab, x0, first, run)]
+            return [solver.solve(block) for block in solver.blocks(y, x0, slab)]
 
 
-def parts_from_workers(
-    solver: Solver, signals: Signals, x0: Array | None, unit: int, progress: Progress
-) -> Iterator[Part]:
+def solve_on_workers(
+    problem: Problem,
+    signals: Signals,
+    x0: Array | None,
+    seed: np.random.SeedSequence,
+    take: Callable[[Part], None],
+) -> None:
     from dask import compute, delayed
     from dask.callbacks import Callback
 
-    problem, width, each = solver.problem, signals.slab_width(unit), signals.per_index
-    chunks = dict.fromkeys(range(signals.array.ndim), -1) | {signals.axis: width}
-    slabs = signals.array.rechunk(chunks).to_delayed().ravel()
-    shared = delayed(
-        _SolverOfEachThread(problem.A, problem.options, solver.count, solver.seed), traverse=False
-    )
+    chunks = signals.array.rechunk(signals.slab_shape).to_delayed().ravel()
+    shared = delayed(_SolverOfEachThread(problem.A, problem.options, signals.count, seed))
     tasks = [
-        shared.solve(
-            slab, None if x0 is None else x0[first : first + width * each], first, unit * each
-        )
-        for slab, first in zip(slabs, range(0, solver.count, width * each), strict=True)
+        shared.solve(chunk, starts_of(slab, x0), delayed(slab, traverse=False))
+        for chunk, slab in zip(chunks, signals.slabs(), strict=True)
     ]
     keys = {task.key for task in tasks}
 
-    def count_signals(key: Any, result: Any, *_: Any) -> None:
-        if key in keys:
-            progress.advance(sum(len(part.x) for part in result))
+    def empty(parts: list[Part]) -> None:
+        while parts:
+            take(parts.pop())
 
-    with Callback(posttask=count_signals):
-        results = list(compute(*tasks))
-    while results:
-        yield from results.pop(0)
+    def after_task(key: Any, result: Any, *_: Any) -> None:
+        empty(result if key in keys else [])
+
+    # Dask's own schedulers hand over each result as it comes. A client gives them all at the end.
+    with Callback(posttask=after_task):
+        for parts in compute(*tasks):
+            empty(parts)
