@@ -14,7 +14,7 @@ constexpr double work_per_check = 20e6;   // between two calls of check_interrup
 
 // A sweep with `width` real vectors. Rows that are not read in place are copied or drawn first.
 constexpr double sweep_row(double bytes, int width, bool in_place) {
-  return 2 * width + bytes * (0.004 * width + (in_place ? 0.01 : 0.1));
+  return 4 + 2 * width + bytes * (0.004 * width + (in_place ? 0.02 : 0.1));
 }
 constexpr double accumulate_row(double bytes, double length) {
   return 4 + bytes * (0.03 + 0.001 * length);
@@ -52,7 +52,7 @@ constexpr double rayleigh_ritz(double size, int parts, int pairs) {
   return size * (300.0 * pairs + 0.15 * size * size * parts * parts);
 }
 // The size up to which such a reduction of the whole matrix beats Lanczos.
-constexpr int most_reduced(int parts, int pairs) { return (parts == 1 ? 200 : 140) + 4 * pairs; }
+constexpr int most_reduced(int parts, int pairs) { return (parts == 1 ? 100 : 70) + 8 * pairs; }
 // Lanczos keeps between these numbers of vectors, in no more than this many reals if it can.
 constexpr double least_basis = 48, most_basis = 160, most_basis_reals = 8e6;
 

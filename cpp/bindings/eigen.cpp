@@ -27,7 +27,9 @@ py::tuple top_eigenpairs(py::object source, Index dimension, bool complex, doubl
                          const std::string& solver, int count, int block, double tolerance,
                          double rounding, double tie, Index max_passes, StreamWords stream,
                          std::optional<py::array> start) {
-  require(0 < count && count <= block && count <= dimension, "The block is too small.");
+  require(0 < count && count <= dimension &&
+              (count <= block || (solver != "power" && count < block * max_passes)),
+          "The block is too small.");
   load_lapack();
   const int parts = complex ? 2 : 1;
   const Index length = dimension * parts;

@@ -38,11 +38,15 @@ class CompactDesign : public Design {
   CompactRows rows_;
 };
 
+template <class Real>
+Real gain_of(const Real* row, Index length) {
+  return 32767 / std::max(largest_magnitude(row, length), 32768 * std::numeric_limits<Real>::min());
+}
+
 // Returns the scale. It is NaN if the row is not finite, so that every product shows it.
 template <class Real>
-double quantise(const Real* row, Index length, Short* to, Index stride, Lookahead<Real>& shared) {
-  const Real largest = largest_magnitude(row, length);
-  const Real gain = 32767 / std::max(largest, 32768 * std::numeric_limits<Real>::min());
+double quantise(const Real* row, Index length, Real gain, Short* to, Index stride,
+                Lookahead<Real>& shared) {
   Vec<Real> poison = {};
   Lookahead<Real> lookahead = shared;
   for_each_vector(row, length, [&](Index at, Vec<Real> v) {
@@ -51,7 +55,8 @@ double quantise(const Real* row, Index length, Short* to, Index stride, Lookahea
     lookahead.template step<1>();
   });
   shared = lookahead;
-  std::fill(to + length, to + stride, Short(0));
+  for (Index at = ceil_div(length, lanes<Real>) * lanes<Real>; at < stride; at += lanes<Real>)
+    store(to + at, nearest_shorts(Vec<Real>{}));
   return 1.0 / gain + sum(poison);
 }
 
@@ -71,10 +76,14 @@ void compact_rows(const Rows<Real>& source, const double* weights, Short* entrie
   split_rows(workers, rows, weights, work_per_row, [&](int worker, RowCursor cursor) {
     read_panels(source, cursor, panel, scratch[worker].data(),
                 [&](const Index* which, const Real** from, int count, Lookahead<Real>& lookahead) {
+                  // Each gain is found a row ahead, so that nothing waits for it.
+                  Real gain = gain_of(from[0], length);
                   for (int i = 0; i < count; ++i) {
+                    const Real next = i + 1 < count ? gain_of(from[i + 1], length) : 0;
                     const Index row = place[which[i]];
                     scales[row] =
-                        quantise(from[i], length, entries + row * stride, stride, lookahead);
+                        quantise(from[i], length, gain, entries + row * stride, stride, lookahead);
+                    gain = next;
                   }
                 });
   });

@@ -114,7 +114,7 @@ EigenResult lanczos(const HermitianMap& op, const EigenRequest& request) {
     const bool last = next == 0 || space.out_of_passes(), full = !last && size + next > capacity;
     const int kept = std::min(size, count + (full ? std::max(block, (capacity - count) / 4) : 1));
     RitzPairs ritz;
-    if (last || full || checks.due(space.passes)) {
+    if (last || full || (size >= count && checks.due(space.passes))) {
       ritz = top_of_hermitian(projected.row(0), size, capacity, op.parts, kept);
       const Prediction predicted = predict(space, ritz, size, block, count);
       const bool stalled = watch.stalled(predicted, space.passes);

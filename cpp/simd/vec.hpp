@@ -271,6 +271,16 @@ SPECINIT_INLINE Element<V> sum(V v) {
   return lane_sums<1>(&v)[0];
 }
 
+template <int Run = 1, class V>
+SPECINIT_INLINE Element<V> greatest_lane(V v) {
+  if constexpr (Run < lanes<Element<V>>) {
+    V other = v;
+    exchange<Run>(v, other);
+    return greatest_lane<2 * Run>(other > v ? other : v);
+  }
+  return v[0];
+}
+
 template <int Lanes>
 struct SwapPairs {
   static constexpr int source(int i) { return i % 2 ? Lanes + i - 1 : i + 1; }
@@ -331,10 +341,7 @@ T largest_magnitude(const T* values, Index length) {
     v = v > other ? v : other;
     other = top, top = v;  // two chains, taken in turn
   });
-  top = other > top ? other : top;
-  T largest = 0;
-  for (int i = 0; i < lanes<T>; ++i) largest = std::max(largest, top[i]);
-  return largest;
+  return greatest_lane(other > top ? other : top);
 }
 
 // A power of two that brings `magnitude` near 1, so that scaling by it is exact.

@@ -30,7 +30,7 @@ READ_COST = {
 MULTIPLY_COST = {"avx512": 0.0025, "avx2": 0.005, "baseline": 0.014}  # a real multiply-add, a byte
 # A block of this many vectors is used once a read hides this many vectors' arithmetic.
 BLOCK_SIZES = (8, 12), (4, 4), (2, 0)
-INT16_ROW_COST = 5.0  # for the scale of each row
+INT16_ROW_COST = 7.0  # for the scale of each row
 INT16_SLOWDOWN = 1.1  # a factor, for widening the integers
 SPARSE_ROW_COST = 10.0  # for each row, and in D for each entry too
 SPARSE_ENTRY_COST = 1.5  # for each stored real, in a product
@@ -41,7 +41,10 @@ OPAQUE_ROW_COST = 20.0  # a guess, since nothing is known of such an operator
 OPAQUE_CALL_COST = 2e4  # for each call, through SciPy's checks
 OPAQUE_COLUMN_SHARE = 0.3  # of a product, for each column of D, which come in blocks
 NETWORK_COST = 2.0  # for each byte sent between Dask workers on one machine
-FORMED_BYTE_COST = 1.5  # for each byte of D: to clear it, mirror it and iterate on it
+SPLIT_SHARE = 0.8  # of the time for a complex D, with three real products in place of four
+LAPACK_COST = 0.1  # times n^3, for real entries, to find a few eigenpairs
+FORMED_BYTE_COST = 0.7  # for each byte of D, to clear it and mirror it
+PASS_COST = 3e4  # for each pass of an eigen-solver, in Python and in its own algebra
 REFINEMENT_COST = 2e5  # for the restarts of one solve in mixed precision
 
 # ---- Budgets for memory --------------------------------------------------------------------------
@@ -59,6 +62,9 @@ DASK_CHUNK_BYTES = 256 * MB  # for a chunk that has to be joined into whole rows
 DASK_FAN_IN = 8  # partial sums that one task holds
 WAITING_ROWS = 1024, 4096  # the least and most room for small batches in an accumulator
 WAITING_ENTRIES = 1 << 17  # that room, within those bounds
+WAITING_DENSITY = 0.1  # sparser batches wait as they are, if their rows have at least
+LEAST_SPARSE_COLUMNS = 100  # this length
+BATCH_NUMBERS = 100  # what the objects of one such batch weigh
 MOST_SEEN = 256  # measurements that an accumulator keeps, to compare its T with another's
 TRIAL_ROWS_AT_ONCE = 1 << 16  # measured at a time in a simulated trial
 PARALLEL_TRIAL_BYTES = 1.2e9  # for all the trials that run side by side
@@ -117,6 +123,13 @@ POWER_ROUNDING_MARGIN = 4  # roundings. Power iteration cannot tell a stall, so 
 LANCZOS_OVERSHOOT = 16  # in double it aims this far below rounding, and so goes on until it stalls
 STALL_ROUNDOFFS = 32  # times sqrt(n): a stall below this is rounding, which each restart adds to
 LAPACK_BASE_PASSES, LAPACK_PASSES_PER_COLUMN = 50, 1 / 3  # what LAPACK costs, in passes over D
+LAPACK_PAIRS = 1 / 80  # of n. For more pairs than this, LAPACK beats iteration on a stored matrix
+LEAST_FOR_LAPACK = 100  # n
+ALL_PAIRS = 1 / 12  # of n. For more, it is quicker to find them all
+GRADED = 1e3  # the ratio of column lengths from which small eigenvalues need bisection
+MOST_WIDE_BLOCK, NARROW_BLOCK = 8, 3  # pairs that get a vector each, and the block for more
+NARROW_SHARE = 0.3  # of the products that a wide block would take
+CLUSTER = 30  # times the tolerance. So close, eigenvalues may pass for one
 NEAR_MISS = 100  # the factor by which single precision's estimate of rounding may be too cautious
 MILD_WHITENING = 10  # the most amplification, and spread of column norms, for low precision
 NORM_PASSES = 6  # for that amplification, which is needed only roughly
@@ -133,9 +146,10 @@ COLUMN_OVER_COPY_ERROR = 1000  # the shortest column, over the longest, that a c
 # ---- The route of `estimate`, in passes over A. By trial -----------------------------------------
 
 ALWAYS_FORMED = 32  # columns. So small a D costs less than the passes in every case
-GAP_PASSES, NARROWEST_RATIO = 7, 4  # passes for each digit: 1 + 7 / sqrt(max(m / n, 4))
+GAP_PASSES, NARROWEST_RATIO = 8, 4  # passes for each digit: 1 + 8 / sqrt(max(m / n, 4))
+BULK_PASSES = 10  # for each digit, if k > 1: the later eigenvalues lie close together
 RESTART_PASSES = 3  # lost to the restarts of mixed precision
-COPY_PASSES = 2.5  # to make the copy, and check its first answer
+COPY_PASSES = 1.5  # to make the copy, and check its first answer
 DIGITS_PER_REFINEMENT = 5  # each further exact pass gains this many
 LEAST_MIXED_PASSES = 10  # a lower max_passes is better spent on exact ones
 MODEST_MATRIX_BYTES = 32 * MB, 256 * MB  # D is formed at once only below a size in this range,

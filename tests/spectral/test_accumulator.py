@@ -141,3 +141,20 @@ def test_functions_that_differ_only_on_later_rows_do_not_merge(other):
         first.update(A[rows], z[rows])
     with pytest.raises(ValueError, match="same T"):
         first.merge(second.update(A[:9], -np.abs(z[:9])))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.coo_matrix])
+def test_sparse_batches_wait_as_they_are(monkeypatch, dtype, form):
+    rng = np.random.default_rng(0)
+    A, y = normal(rng, (9000, 300), dtype) * (rng.random((9000, 300)) < 0.05), rng.random(9000)
+    monkeypatch.setattr(form, "toarray", None)
+    total = si.Accumulator(300, np.sqrt, dtype=dtype).update(A[:100], y[:100])
+    for first in range(100, 9000, 100):
+        batch, values = form(A[first : first + 100]), y[first : first + 100].copy()
+        total.update(batch, values)
+        batch.data[:], values[:] = 0, 0  # a reader may reuse its buffers
+        assert total.count == first + 100
+    with pytest.raises(ValueError, match="NaN"):
+        total.update(form(A[:5] * np.where(A[:5], np.nan, 0)), y[:5])
+    assert_matches(total.matrix(), definition(A, np.sqrt(y)), dtype)

@@ -76,6 +76,27 @@ class EigenSolver:
         """Whether an error of this size in D leaves every wanted pair within the tolerance."""
         return error < self.tol * min(map(abs, found.values[: self.k].tolist()))
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether `run_narrowly` takes fewer vectors at a time than it finds."""
+        return self.method != "power" and self.k > tuning.MOST_WIDE_BLOCK
+
+    def run_narrowly(self, source: HermitianMap, max_passes: int | None, tol: float) -> Eigenpairs:
+        """As `run`, in more passes but with far fewer vectors in all, where k is large.
+
+        A block of b vectors finds at most b copies of an eigenvalue. If it finds that many, there
+        may be more, and a block of k is run.
+        """
+        block = max(source.block, tuning.NARROW_BLOCK)
+        if not self.is_narrow or 2 * block > self.k or 4 * self.k > self.n:
+            return self.run(source, max_passes, tol=tol)
+        passes = (max_passes or tuning.DEFAULT_PASSES) * self.k // block
+        found = self.run(source, passes, tol=tol, block=block)
+        values = found.values[: self.k]
+        spreads = values[: 1 - block] - values[block - 1 :]
+        near = tuning.CLUSTER * np.maximum(tol * np.abs(values[block - 1 :]), found.rounding)
+        return found if np.all(spreads > near) else self.run(source, max_passes, tol=tol)
+
     def run(
         self,
         source: Array | HermitianMap,
@@ -83,17 +104,18 @@ class EigenSolver:
         start: Array | None = None,
         tol: float | None = None,
         rounding: float = 0.0,
+        block: int | None = None,
     ) -> Eigenpairs:
         """Solve for a map, or for a stored matrix in double precision.
 
         Residuals below `rounding` times |D| also count as converged.
         """
         core = _native.core
-        block, work, threads, precision = 2, 0.0, 0, in_double(self.dtype)
+        least, work, threads, precision = 2, 0.0, 0, in_double(self.dtype)
         if isinstance(source, HermitianMap):
-            block, work, precision = source.block, source.work, source.precision
+            least, work, precision = source.block, source.work, source.precision
             threads = core.max_threads() if source.on_kernel_threads else 1
-        block, reachable = max(block, self.k), product_rounding(precision, self.n)
+        block, reachable = block or max(least, self.k), product_rounding(precision, self.n)
         if self.method == "power":
             # Its rate is set by the gap to the first eigenvalue outside the block.
             block = max(block, self.k + max(2, self.k // 2))

@@ -42,13 +42,15 @@ class _Refinement:
         self.solver, self.exact, self.low, self.low_error = solver, exact, low, low_error
         self.model, self.passes_left = low, max_passes
         self.start: Array | None = None
+        self.error = math.inf
 
     @property
     def is_done(self) -> bool:
         return self.found.converged or self.passes_left < 2
 
     def improve(self, goal: float) -> bool:
-        rounding = tuning.LOW_PRECISION_ROUNDING * min(goal, self.low_error)
+        # The copy's rounding touches only what is added to the last exact answer.
+        rounding = tuning.LOW_PRECISION_ROUNDING * self.low_error * min(1, self.error)
         self._take(self.solver.run(self.model, self.passes_left - 1, self.start, goal, rounding))
         return False  # an eigenproblem has no noise, so any stall is the copy's
 
@@ -66,7 +68,8 @@ class _Refinement:
         # The copy is of no use if D is far larger than its top, or if the top is zero.
         if not on_model.converged or least == 0:
             return math.inf
-        return float(found.residuals[:k].max()) / least
+        self.error = float(found.residuals[:k].max()) / least
+        return self.error
 
     def finish_in_full_precision(self) -> None:
         self._take(self.solver.run(self.exact, self.passes_left, self.start))

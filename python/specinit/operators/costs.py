@@ -122,7 +122,8 @@ def _dense(n: int, dtype: np.dtype[Any], source: str) -> Costs:
     parts = 2 if dtype.kind == "c" else 1
     multiply = tuning.MULTIPLY_COST[_native.instruction_set] * parts * n * dtype.itemsize
     block = next(size for size, least in tuning.BLOCK_SIZES if read / (2 * multiply) > least)
-    return Costs(max(read, 2 * block * multiply), read + multiply * n / 2, block)
+    share = tuning.SPLIT_SHARE if parts == 2 else 1
+    return Costs(max(read, 2 * block * multiply), read + share * multiply * n / 2, block)
 
 
 def _compact(n: int, dtype: np.dtype[Any]) -> Costs:

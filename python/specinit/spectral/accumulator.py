@@ -31,6 +31,7 @@ from ..preprocess import is_built_in
 from .matrix import check_usable, require_matrix_memory, weights_for
 from .options import checked_passes, checked_solver
 from .result import Estimate, report
+from .sparse_batches import SparseBatches
 from .totals import BatchSummer, Totals, thinned
 
 # Within these bounds, waiting rows and weights cannot overflow a sum in double precision.
@@ -82,7 +83,7 @@ class Accumulator:
     @property
     def count(self) -> int:
         """How many rows have been added, those of zero weight included."""
-        return self._totals.count + self._waiting
+        return self._totals.count + self._waiting + self._sparse.rows
 
     def __repr__(self) -> str:
         return f"Accumulator(n={self.n}, T={self.T!r}, dtype={self.dtype}, count={self.count})"
@@ -122,8 +123,11 @@ class Accumulator:
         return self
 
     def _update(self, A: Any, y: ArrayLike) -> Self:
-        operator, rows = None, self._small_batch(A)
-        if rows is None:
+        sparse = SparseBatches.copy_of(A, self.n)
+        operator, rows = None, None if sparse is not None else self._small_batch(A)
+        if sparse is not None:
+            self._check_fits(self.n, sparse.dtype, "A")
+        elif rows is None:
             operator = as_operator(A, self.dtype)
             self._check_fits(operator.shape[1], operator.dtype, "A")
         y = as_measurements(y, operator.measurement_shape if operator else A.shape[:1], A)
@@ -134,7 +138,14 @@ class Accumulator:
         if self._unchecked is not None:
             self._check_T(self._unchecked, y)
 
-        if rows is None or max_abs(y if weights is None else weights) > _MOST_WAITING_WEIGHT:
+        is_moderate = max_abs(y if weights is None else weights) <= _MOST_WAITING_WEIGHT
+        if sparse is not None and is_moderate and np.all(np.abs(sparse.data) < _MOST_WAITING_ENTRY):
+            with self._lock:
+                if self._sparse.is_full(self.n):
+                    self._flush_sparse()
+                self._sparse.add(sparse, y, weights_for(y, self.T) if weights is None else weights)
+            return self
+        if rows is None or not is_moderate:
             return self._add(self._summed(A, y, weights, operator))
         with self._lock:
             widens = rows.dtype != self._waiting_rows.dtype and not is_single(rows.dtype)
@@ -272,6 +283,7 @@ class Accumulator:
         room = min(max(least, 2 * self.n, tuning.WAITING_ENTRIES // self.n), most)
         self._waiting_rows = np.empty((room, self.n), self.dtype)
         self._waiting_y, self._waiting_weights, self._waiting = np.empty(room), np.empty(room), 0
+        self._sparse = SparseBatches()
         # Measurements on which T is yet to prove elementwise, or None once it has.
         self._unchecked: Array | None = None if is_built_in(self.T) else np.empty(0)
         self._summer = BatchSummer(self.dtype)
@@ -313,9 +325,15 @@ class Accumulator:
             # One statement, which an interrupt cannot split.
             self._totals, self._waiting = batch.absorbing(self._totals), 0
 
+    def _flush_sparse(self) -> None:
+        if self._sparse.rows:
+            batch = self._summed(*self._sparse.joined())
+            self._totals, self._sparse = batch.absorbing(self._totals), SparseBatches()
+
     def _flushed(self) -> Totals:
         with self._lock:
             self._flush()
+            self._flush_sparse()
             return self._totals
 
     def _add(self, batch: Totals) -> Self:

@@ -19,7 +19,7 @@ from ..operators import Operator
 from ..operators.costs import costs_of, hermitian_map, quicker_copy
 from .conditioning import Conditioning
 from .matrix import form_matrix
-from .routes import Route, choose_route
+from .routes import Route, choose_route, expected_passes, slowness_of
 
 
 @dataclass
@@ -58,6 +58,8 @@ class Eigenproblem:
         self.operator, self.weights, self.solver, self.work = operator, weights, solver, work
         self.conditioning = conditioning or Conditioning()
         self._size = 0.0  # the greatest v^H A^H diag(|z|) A v that a product has shown
+        self._alpha = operator.shape[0] / operator.shape[1]
+        self._slowness = slowness_of(weights, self._alpha) if solver.n > tuning.ALWAYS_FORMED else 1
         self._tol = solver.tol
         if not (self.conditioning.is_mild or work.max_passes):
             # Undoing the whitening magnifies an error in the vector by up to the condition of W.
@@ -71,6 +73,7 @@ class Eigenproblem:
             costs_of(operator),
             self.solver,
             weighted_rows=count_nonzero(self.weights != 0),
+            slowness=self._slowness,
             passes_left=self.work.passes_left,
             well_conditioned=self.conditioning.is_mild,
             memory=memory_limit(),
@@ -103,7 +106,8 @@ class Eigenproblem:
         D = form_matrix(operator, self.weights, operator.signal_dtype)
         matrix = whitening.congruent(D.values) if whitening else D.values
         rounding = sum_rounding(operator.dtype) * self.conditioning.whitened_size(D.size)
-        found = top_of_matrix(self.solver, matrix, rounding, tol=self._tol)
+        passes = expected_passes(self.solver, self._alpha, self._slowness)
+        found = top_of_matrix(self.solver, matrix, rounding, tol=self._tol, expected_passes=passes)
         self.work.products += found.products
         return found
 
@@ -111,7 +115,8 @@ class Eigenproblem:
         exact = self._map(self.operator, self.weights)
         copy = quicker_copy(self.operator, self.weights) if route.mixed_precision else None
         if copy is None:
-            return self._of_mean(self.solver.run(exact, route.max_passes, tol=self._tol))
+            run = self.solver.run if self.work.max_passes else self.solver.run_narrowly
+            return self._of_mean(run(exact, route.max_passes, tol=self._tol))
         self.work.count_read(self.operator)
         low = self._map(copy, self.weights[self.weights != 0])
         passes = route.max_passes or tuning.DEFAULT_PASSES

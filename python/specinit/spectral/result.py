@@ -111,12 +111,11 @@ def report(
 
 def _with_fixed_phases(vectors: Array) -> Array:
     """Each row, turned in place so that its largest entry is real and positive."""
-    for vector in vectors:
-        sizes = np.abs(vector)
-        # The first of several equal entries leads, whichever rounding favours.
-        lead = (sizes >= (1 - 1e-9) * sizes.max()).argmax()
-        vector *= sizes[lead] / vector[lead]
-        vector[lead] = sizes[lead]
+    sizes = np.abs(vectors)
+    # The first of several equal entries leads, whichever rounding favours.
+    leads = np.arange(len(sizes)), (sizes >= (1 - 1e-9) * sizes.max(axis=1)[:, None]).argmax(axis=1)
+    vectors *= (sizes[leads] / vectors[leads])[:, None]
+    vectors[leads] = sizes[leads]
     return vectors
 
 
