@@ -19,10 +19,9 @@ class Lengths {
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return ~result_type(0); }
   result_type operator()() {
-    constexpr int vectors = cache_line / vector_bytes;
-    if (used_ % 16 == 0) philox_.generate<vectors>(max() / 2 + used_, bits_, bits_ + vectors);
-    const auto word = used_++ % 16;
-    return bits_[word / lanes<result_type>][word % lanes<result_type>];
+    const auto word =
+        used_++;  // as in samples: the low words of eight counters, then the high ones
+    return philox_.at(max() / 2 + word / 16 * 16 + word % 8)[word / 8 % 2];
   }
 
   Lengths(Stream stream, int parts) : philox_(stream), parts_(parts) {}
@@ -36,7 +35,6 @@ class Lengths {
   Philox philox_;
   int parts_;
   Gamma gamma_;
-  Philox::Words bits_[2 * cache_line / vector_bytes] = {};
   std::uint64_t used_ = 0;
 };
 

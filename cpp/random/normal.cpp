@@ -8,7 +8,7 @@
 namespace specinit {
 namespace {
 
-constexpr int batch_vectors = vector_bytes == 64 ? 6 : 4;
+constexpr int batch_vectors = 8;
 constexpr int vectors_per_line = cache_line / vector_bytes;
 constexpr int batch_counters = batch_vectors * lanes<std::uint64_t>;
 template <class Real>
@@ -33,29 +33,37 @@ SPECINIT_INLINE void point_on_circle(Vec<Real> radius, Word bits, Vec<Real>& x, 
   Vec<Real> sine, cosine;
   sine_cosine(t, sine, cosine);
   radius = (Vec<Real>)((Word)radius ^ (bits & top));
-  const auto swap = (bits & (top >> 1)) != 0;
+  const auto swap = (Vec<std::make_signed_t<Bits<Real>>>)(bits + bits) < 0;
   x = radius * (swap ? sine : cosine);
   y = radius * (swap ? cosine : sine);
 }
 
+// Bits are drawn a chunk ahead of their use, so that neither loop runs out of registers.
 template <class Real>
 [[gnu::noinline]] void draw_batches(const Philox& philox, std::uint64_t first, Index batches,
                                     Real scale, Real* out) {
   using Word = Vec<Bits<Real>>;
-  constexpr Index line = cache_line / sizeof(Real);
-  for (Index batch = 0; batch < batches; ++batch, out += batch_samples<Real>) {
-    Philox::Words low[batch_vectors], high[batch_vectors];
-    philox.generate<batch_vectors>((first + batch) * batch_counters, low, high);
-    Vec<Real> radius[batch_vectors];
-    SPECINIT_UNROLL
-    for (int v = 0; v < batch_vectors; ++v) radius[v] = scale * radius_from<Real>((Word)low[v]);
-    SPECINIT_UNROLL
-    for (int v = 0; v < batch_vectors; ++v) {
-      Vec<Real> x, y;
-      point_on_circle<Real>(radius[v], (Word)high[v], x, y);
-      Real* to = out + v / vectors_per_line * 2 * line + v % vectors_per_line * lanes<Real>;
-      store(to, x);
-      store(to + line, y);
+  constexpr Index line = cache_line / sizeof(Real), chunk = vector_registers == 32 ? 1 : 4;
+  Philox::Words low[chunk * batch_vectors], high[chunk * batch_vectors];
+  for (Index done = 0; done < batches; done += chunk) {
+    const Index vectors = std::min(chunk, batches - done) * batch_vectors;
+    for (Index v = 0; v < vectors; v += batch_vectors)
+      philox.generate<batch_vectors>((first + done) * batch_counters + v * lanes<std::uint64_t>,
+                                     low + v, high + v);
+    for (Index v = 0; v < vectors; v += batch_vectors) {
+      Vec<Real> radius[batch_vectors];
+      SPECINIT_UNROLL
+      for (int k = 0; k < batch_vectors; ++k)
+        radius[k] = scale * radius_from<Real>((Word)low[v + k]);
+      SPECINIT_UNROLL
+      for (int k = 0; k < batch_vectors; ++k) {
+        Vec<Real> x, y;
+        point_on_circle<Real>(radius[k], (Word)high[v + k], x, y);
+        Real* to = out + k / vectors_per_line * 2 * line + k % vectors_per_line * lanes<Real>;
+        store(to, x);
+        store(to + line, y);
+      }
+      out += batch_samples<Real>;
     }
   }
 }
@@ -63,9 +71,7 @@ template <class Real>
 }  // namespace
 
 std::array<std::uint64_t, 2> random_bits(Stream stream, std::uint64_t counter) {
-  Philox::Words low, high;
-  Philox(stream).generate<1>(counter, &low, &high);
-  return {low[0], high[0]};
+  return Philox(stream).at(counter);
 }
 
 template <class Real>

@@ -59,9 +59,12 @@ struct Atanh {
   static constexpr long double term(int k) { return -4.0L / (2 * k + 1); }
 };
 
-// Integers below 2^mantissa_bits as floating point, by placing them in a mantissa.
+// Integers below 2^mantissa_bits as floating point. Most processors can convert only 32-bit
+// ones, so the others are placed in a mantissa.
 template <class T>
 SPECINIT_INLINE Vec<T> small_integers(Vec<Bits<T>> integers) {
+  if constexpr (sizeof(T) == 4)
+    return __builtin_convertvector((Vec<std::make_signed_t<Bits<T>>>)integers, Vec<T>);
   const Vec<T> offset = Vec<T>{} + T(Bits<T>(1) << mantissa_bits<T>);
   return (Vec<T>)(integers | (Vec<Bits<T>>)offset) - offset;
 }
