@@ -163,6 +163,7 @@ SINGLE_SHARE_OF_TOL = 0.7  # for a stream's rounding. The rest is for an eigenva
 BULK_COLUMNS = 16  # sampled for the size of a typical eigenvalue
 TOP_SIZE_TOL, TOP_SIZE_PASSES = 0.1, 100  # for the size of the top one
 LEAST_SINGLE_TRIAL = 500  # rows. Smaller trials gain nothing from it
+LEAST_ROUNDED_TRIAL = 700  # columns. For fewer, forming D can be quicker than passes on a copy
 HUGE_WEIGHT = 100  # times the mean size of the weights
 HUGE_NEGATIVE_WEIGHT = 1000  # times the greatest weight
 

@@ -10,11 +10,12 @@ from .. import _tuning as tuning
 from .._base.alerts import ConvergenceWarning, warn
 from .._base.arrays import count_nonzero, max_abs
 from .._base.memory import memory_limit, require_memory
-from .._base.precision import in_single
+from .._base.precision import in_single, is_single
 from .._base.seeds import Purpose, draw_normals, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
 from ..linalg.eigen import EigenSolver
 from ..models.base import Model, checked_draw, projection_dtype
+from ..operators import Operator
 from ..operators.kernel import ResidentOperator
 from ..spectral.eigenproblem import Eigenproblem, Work
 from ..spectral.matrix import weights_for
@@ -98,8 +99,12 @@ class Experiment:
     def _explicit(
         self, s: Array, z: Array, count: int, stream: Stream
     ) -> tuple[float, list[float]]:
-        operator = TrialOperator(s, self.n, _runs_in_single(z), stream, self.most_bytes)
+        operator: Operator = TrialOperator(s, self.n, _runs_in_single(z), stream, self.most_bytes)
         solver = EigenSolver(self.n, operator.dtype, count)
+        if is_single(operator.dtype) and self.n > tuning.LEAST_ROUNDED_TRIAL:
+            # Rounded to 16 bits it is as good a sample, and need not be drawn again for a check.
+            operator = operator.low_precision() or operator
+            solver.method = "lanczos" if operator.is_copy else "auto"
         found = Eigenproblem(operator, z, solver, Work()).solve()
         if not found.converged:
             warn(
