@@ -12,6 +12,8 @@ SECTIONS = {
     "sampling": "spectral",
     "matrix": "spectral",
     "estimate": "spectral",
+    "integers": "corners",
+    "corners": "corners",
     "streaming": "spectral",
     "alternating": "spectral",
     "limits": "machine",

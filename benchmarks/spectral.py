@@ -26,6 +26,7 @@ SHAPES = {
     "complex128": [(300_007, 29), (30_011, 293), (12_113, 2017)],
     "complex64": [(300_007, 29), (30_011, 293), (12_113, 2017)],
 }
+ESTIMATED_SHAPES = (80_021, 67), (3203, 389), (22_003, 523), (9001, 1709)
 
 
 def problem(m: int, n: int, dtype: str) -> tuple[Array, Array, dict[str, Any]]:
@@ -131,27 +132,33 @@ def eigen_opponents(A: Any, y: Array, T: Any) -> dict[str, Any]:
 
 
 def estimate() -> None:
-    columns = "specinit", "Products", "Best opponent", "Which is", 'solver="power", against it'
-    table("estimate", "Problem", *columns)
-    small = [
-        (f"{m} x {n} float64, Truncate(3)", *problem(m, n, "float64")[:2], preprocess.Truncate(3))
-        for m, n in ((300, 30), (1500, 120))
-    ]
+    table("estimate", "Problem", "Signed", "Truncate(3)", "optimal")
     ratios = []
-    for label, A, y, T in itertools.chain(small, problems()):
-        calls = {
-            "ours": partial(si.estimate, A, y, T),
-            "power": partial(si.estimate, A, y, T, solver="power"),
-        }
-        times = race(calls | eigen_opponents(A, y, T), rounds=3)
-        ours, power, best = times["ours"], times["power"], times[name := fastest(times)]
-        D = exact_matrix(A, y, T)
-        for vector in (ours.answer.vector, power.answer.vector, best.answer):
-            check_top(D, vector, tolerance(A))
-        ratios.append(best.seconds / ours.seconds)
-        cells = duration(ours.seconds), ours.answer.products, versus(best.seconds, ours.seconds)
-        row(label, *cells, name, f"{best.seconds / power.seconds:.1f}x")
+    for (m, n), dtype in itertools.product(ESTIMATED_SHAPES, SHAPES):
+        A, y, choices = problem(m, n, dtype)
+        model = models.PhaseRetrieval(field="complex" if A.dtype.kind == "c" else "real")
+        cells = []
+        for T in choices["signed"], choices["Truncate(3)"], preprocess.optimal(model):
+            calls = {"ours": partial(si.estimate, A, y, T)} | eigen_opponents(A, y, T)
+            times = race(without_the_slow(calls), rounds=2)
+            ours, best, D = times["ours"], times[fastest(times)], exact_matrix(A, y, T)
+            for vector in ours.answer.vector, best.answer:
+                check_top(D, vector, tolerance(A))
+            ratios.append(best.seconds / ours.seconds)
+            cells.append(f"{duration(ours.seconds)} ({ratios[-1]:.1f}x)")
+        row(f"{m} x {n} {dtype}", *cells)
     print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.1f}.")
+
+
+def without_the_slow(calls: dict[str, Any]) -> dict[str, Any]:
+    """Ours, and the opponents whose first call took under twice as long as the quickest's."""
+    first = race({name: call for name, call in calls.items() if name != "ours"}, rounds=0)
+    least = min(timing.seconds for timing in first.values())
+    return {
+        name: call
+        for name, call in calls.items()
+        if name not in first or first[name].seconds < 2 * least
+    }
 
 
 def stream_opponents(batches: list[Any], T: Any, dtype: Any) -> dict[str, Any]:

@@ -40,7 +40,10 @@ def race(contenders: dict[str, Callable[[], Any]], rounds: int = ROUNDS) -> dict
                 call()
                 calls.append(time.perf_counter() - start)
             samples[name].append(statistics.median(calls))
-    return {name: Timing(statistics.median(samples[name]), answers[name]) for name in contenders}
+    return {
+        name: Timing(statistics.median(samples[name] or [warm[name]]), answers[name])
+        for name in contenders
+    }
 
 
 def duration(seconds: float) -> str:

@@ -160,3 +160,23 @@ def explicit_trial(
     product = product_with_D(A, (z[used] * used.mean()).astype(np.float32))
     values, vectors = lanczos(product, n, np.float32, 1e-4, k=2)
     return vectors[0, 1] ** 2, values[1], values[0]
+
+
+def integer_matrix(A: Array, z: Array) -> Array:
+    """D for 8-bit entries. Under equal weights, single precision is exact on a few rows."""
+    n, is_equal = A.shape[1], z.min() == z.max()
+    step = max(4 * n, 2**19 // n)
+    if is_equal:
+        step = min(step, 2**24 // max(int(A.max()), -int(A.min())) ** 2)
+    total = np.zeros((n, n))
+    for first in range(0, len(A), step):
+        rows, weights = A[first : first + step], z[first : first + step]
+        if is_equal:
+            rows = rows.astype("f4")
+            total += rows.T @ rows
+            continue
+        for sign in 1, -1:
+            chosen = sign * weights > 0
+            scaled = rows[chosen] * np.sqrt(sign * weights[chosen])[:, None]
+            total += sign * (scaled.T @ scaled)
+    return total * ((z[0] if is_equal else 1) / len(A))
