@@ -5,7 +5,6 @@ import numpy as np
 from .. import _tuning as tuning
 from .._base.typing import Array
 from .eigen import Eigenpairs, EigenSolver
-from .products import StoredMatrix
 
 
 def top_of_matrix(
@@ -45,25 +44,17 @@ def _by_lapack(matrix: Array, count: int, rounding: float) -> Eigenpairs:
 
     That takes the longest columns first, and bisection to full accuracy.
     """
-    from scipy.linalg import get_lapack_funcs
-
-    n, scale = len(matrix), float(np.abs(matrix).max()) or 1.0
+    scale = float(np.abs(matrix).max()) or 1.0
     matrix = (matrix.view(float) / scale).view(matrix.dtype)
     lengths = np.linalg.norm(matrix, axis=1)
-    order = np.argsort(-lengths, kind="stable")
-    ordered, failure, returned = matrix[np.ix_(order, order)], 0, 0
-    if count < tuning.ALL_PAIRS * n or lengths.max() > tuning.GRADED * lengths.min():
-        solve = get_lapack_funcs("heevr" if matrix.dtype.kind == "c" else "syevr", (matrix,))
-        values, columns, returned, _, failure = solve(
-            ordered, range="I", il=n - count + 1, iu=n, lower=1, abstol=1e-300, lwork=64 * n
-        )
-    if failure or returned != count:  # bisection can also fail, on eigenvalues that are equal
-        values, columns = (part[..., -count:] for part in np.linalg.eigh(ordered))
-    values, vectors = values[:count][::-1], np.empty((count, n), matrix.dtype)
-    vectors[:, order] = columns.T[::-1]
-    residuals = scale * np.linalg.norm(
-        StoredMatrix(matrix).apply(vectors) - values[:, None] * vectors, axis=1
-    )
+    if lengths.max() > tuning.GRADED * lengths.min():
+        order = np.argsort(-lengths, kind="stable")
+        values, vectors = _top_pairs(matrix[np.ix_(order, order)], count, to_full_accuracy=True)
+        vectors = vectors[:, np.argsort(order)]
+    else:
+        values, vectors = _top_pairs(matrix, count, to_full_accuracy=False)
+    vectors = np.ascontiguousarray(vectors)
+    residuals = scale * np.linalg.norm(vectors @ matrix.T - values[:, None] * vectors, axis=1)
     # Each column's rounding error is in proportion to its length.
     share = float(np.max(np.abs(vectors[:2]) ** 2 @ lengths) / (lengths.max() or 1))
     return Eigenpairs(
@@ -76,3 +67,19 @@ def _by_lapack(matrix: Array, count: int, rounding: float) -> Eigenpairs:
         rounding=max(rounding * share, residuals[:2].max()),
         by_lapack=True,
     )
+
+
+def _top_pairs(matrix: Array, count: int, to_full_accuracy: bool) -> tuple[Array, Array]:
+    """The eigenvalues in descending order, and their vectors as rows."""
+    from scipy.linalg import get_lapack_funcs
+
+    n, failure, returned = len(matrix), 0, 0
+    if to_full_accuracy or count < tuning.ALL_PAIRS * n:
+        solve = get_lapack_funcs("heevr" if matrix.dtype.kind == "c" else "syevr", (matrix,))
+        abstol = 1e-300 if to_full_accuracy else 0
+        values, columns, returned, _, failure = solve(
+            matrix, range="I", il=n - count + 1, iu=n, lower=1, abstol=abstol, lwork=64 * n
+        )
+    if failure or returned != count:  # bisection can also fail, on eigenvalues that are equal
+        values, columns = (part[..., -count:] for part in np.linalg.eigh(matrix))
+    return values[:count][::-1], columns.T[::-1]
