@@ -35,7 +35,12 @@ ABLATIONS = {
     "narrow blocks": ("NARROW_BLOCK", 1000, "test_many_pairs_take_few_vectors"),
     "clusters in narrow blocks": ("CLUSTER", -1, "test_repeated_eigenvalues_among_many"),
     "waiting sparse": ("WAITING_DENSITY", 0, "test_sparse_batches_wait_as_they_are"),
-    "handing over to LAPACK": ("LAPACK_BASE_PASSES", 3000, "test_a_spectrum_too_wide_for_lanczos"),
+    "handing over to LAPACK": ("LAPACK_BASE_PASSES", 3000, "test_a_spectrum_too_crowded"),
+    "depth of weights": (
+        "specinit.spectral.eigenproblem.slowness_of",
+        lambda *_: 1.0,
+        "test_hugely_negative_weights_go_to_lapack",
+    ),
     "giving up iteration": ("PASSES_BEFORE_MODEST", 3000, "test_iteration_gives_up_later"),
     "streams in double": ("SINGLE_SHARE_OF_TOL", 1e30, "test_single_precision_data_with_hugely"),
     "huge weights": ("HUGE_WEIGHT", inf, "test_huge_weights_do_not_drown_the_rest"),

@@ -10,10 +10,10 @@ from support import Counted, assert_top_eigenpairs, definition, normal
 
 
 @pytest.mark.parametrize("dtype", [float, complex])
-@pytest.mark.parametrize("k", [12, 40, 150])
+@pytest.mark.parametrize("k", [12, 40, 400])
 def test_many_pairs_of_a_stored_matrix_go_to_lapack(dtype, k):
     rng = np.random.default_rng(0)
-    A, z = normal(rng, (700, 150), dtype), rng.random(700)
+    A, z = normal(rng, (2000, 400), dtype), rng.random(2000)
     found = si.estimate(A, z, Identity(), k=k)
     assert found.products == 1
     assert_top_eigenpairs(found, definition(A, z), 1e-10)
@@ -21,7 +21,7 @@ def test_many_pairs_of_a_stored_matrix_go_to_lapack(dtype, k):
 
 def test_small_eigenvalues_of_graded_columns_are_resolved_among_many():
     rng = np.random.default_rng(0)
-    A = np.linalg.qr(rng.normal(size=(400, 120)))[0] @ (np.eye(120) + 1e-3 * np.tri(120, k=-1))
+    A = np.linalg.qr(rng.normal(size=(400, 120)))[0] @ (np.eye(120) + 0.1 * np.tri(120, k=-1))
     A = rng.permutation(A * np.geomspace(1, 1e-7, 120), axis=1)
     found = si.estimate(A, np.full(400, 400.0), Identity(), k=120)
     np.testing.assert_allclose(found.values, np.linalg.svd(A, compute_uv=False) ** 2, rtol=1e-6)

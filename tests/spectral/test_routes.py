@@ -42,8 +42,11 @@ def test_iteration_gives_up_later_the_dearer_D_is():
     assert route(passes_left=50).max_passes == 50
 
 
-def test_a_spectrum_too_wide_for_lanczos_soon_goes_to_lapack():
-    A, y, _ = si.sample(si.models.PhaseRetrieval(), n=600, m=3000, seed=0)
-    found = si.estimate(A, y, lambda y: 1 - 1 / y**2)
+def test_a_spectrum_too_crowded_for_lanczos_soon_goes_to_lapack():
+    depths = np.linspace(0, 1, 600)
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(1200, 600)))[0]
+    A = basis * np.sqrt(1 - 0.99 * depths**4 - 1e-4 * depths)
+    found = si.estimate(A, np.full(1200, 1200.0), si.preprocess.Identity())
     assert found.converged
+    assert found.values[0] == pytest.approx(1, abs=1e-12)
     assert found.products < 700
