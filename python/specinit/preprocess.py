@@ -211,7 +211,7 @@ class Optimal(Preprocessor):
         return best_weights(self.law, y, self.floor)
 
 
-def optimal(model: Model, *, floor: float | None = None) -> Optimal:
+def optimal(model: Model, *, floor: float | None = None, design: str = "gaussian") -> Optimal:
     """The T whose estimate is best aligned with the signal, at every sampling ratio.
 
     Parameters
@@ -222,6 +222,8 @@ def optimal(model: Model, *, floor: float | None = None) -> Optimal:
         T is bounded below by -floor, since very negative weights slow the eigen-solver. The default
         is the shallowest that keeps the squared cosine within 1% of the best possible, from 1.05
         times the weak threshold upward.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A, as in `theory.Asymptotics`. Only the default floor depends on it.
 
     Returns
     -------
@@ -242,15 +244,16 @@ def optimal(model: Model, *, floor: float | None = None) -> Optimal:
     True
     """
     from .models.laws import law_of
+    from .quadrature.designs import design_named
     from .quadrature.optimum import best_atoms, lowest_threshold, shallowest_floor
 
     check_model(model)
-    law = law_of(model)
+    matrix, law = design_named(design), law_of(model)
     atoms = best_atoms(law)
     if lowest_threshold(atoms) == math.inf:
         raise ValueError(
             f"No T works for {model!r}: y says nothing about |u|, which is all that D can see. "
             "If y rises with u, the linear estimate A.T @ y finds the signal."
         )
-    depth = shallowest_floor(atoms) if floor is None else as_number(floor, "floor", above=0)
+    depth = shallowest_floor(atoms, matrix) if floor is None else as_number(floor, "floor", above=0)
     return Optimal(model, depth, law)

@@ -1,14 +1,17 @@
 """From a model to the joint law of y and |u|^2, in closed form where one is known."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._base.checks import as_points, as_real
 from .._base.typing import Array
 from ..quadrature.laws import FAR, Deterministic, Discrete, Intensity, Law
-from ..quadrature.mixtures import from_density, probabilities, with_gaussian_noise
+from ..quadrature.mixtures import Density, from_density, probabilities, with_gaussian_noise
+from ..quadrature.posteriors import Posteriors, of_density, of_link, of_noisy_link
 from ..quadrature.projection import Projection
 from .base import Model, draws_like, lacks_density
 from .builtin import Binary, Poisson, SingleIndex, has_intensity_link, intensity
@@ -16,16 +19,42 @@ from .builtin import Binary, Poisson, SingleIndex, has_intensity_link, intensity
 _MOST_MEAN_COUNT = 1e5  # millions of outcomes, which still take only seconds
 
 
+class Channel:
+    """The law of s given y, under a model."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._clean = _link_law(model) if draws_like(model, SingleIndex) else None
+        self._noise: float = getattr(model, "noise", 0.0)
+        if self._clean:
+            self.projection = self._clean.projection
+        else:
+            projection = _projection_of(model)
+            outcomes = model.measure(projection.probes(), seed=0)
+            self.projection = projection.seen_by(partial(_density_of(model), outcomes))
+
+    @property
+    def exact_share(self) -> float:
+        """The probability that y gives s exactly, up to a few choices."""
+        return self._clean.sloping_share if self._clean and not self._noise else 0.0
+
+    def posteriors(self) -> Iterator[Posteriors]:
+        if not self._clean:
+            yield from of_density(law_of(self._model), _density_of(self._model), self.projection)
+        elif self._noise:
+            yield from of_noisy_link(law_of(self._model), self._clean, self._noise)
+        else:
+            yield from of_link(self._clean)
+
+
 def law_of(model: Model) -> Law:
     if draws_like(model, SingleIndex):
-        return _single_index_law(model, _projection_of(model))
+        clean = _link_law(model)
+        return with_gaussian_noise(clean, model.noise) if model.noise else clean
     if draws_like(model, Binary):
         return binary_law(model)
     if draws_like(model, Poisson):
         return _poisson_law(model)
-    # A built-in density describes the built-in draw, not one that has replaced it.
-    if type(model).density in (SingleIndex.density, Binary.density, Poisson.density):
-        raise lacks_density(model)
     return _law_from_density(model, _projection_of(model))
 
 
@@ -38,13 +67,11 @@ def _projection_of(model: Model) -> Projection:
     return Projection.in_all_directions(model.norm, model.field, as_points(model.breaks, "breaks"))
 
 
-def _single_index_law(model: SingleIndex, projection: Projection) -> Law:
-    clean: Deterministic
+def _link_law(model: SingleIndex) -> Deterministic:
+    projection = _projection_of(model)
     if has_intensity_link(model):
-        clean = Intensity(intensity, replace(projection, directions=np.ones(1)))
-    else:
-        clean = Deterministic(model.link, projection.seen_by(model.link))
-    return with_gaussian_noise(clean, model.noise) if model.noise else clean
+        return Intensity(intensity, replace(projection, directions=np.ones(1)))
+    return Deterministic(model.link, projection.seen_by(model.link))
 
 
 def _poisson_law(model: Poisson) -> Discrete:
@@ -63,14 +90,23 @@ def _poisson_law(model: Poisson) -> Discrete:
     return Discrete(y, p, p * (y + shape) / (mean + shape), rare)
 
 
-def _law_from_density(model: Model, projection: Projection) -> Law:
-    def draw(u: Array) -> Array:
-        return model.measure(u, seed=0)
+def _density_of(model: Model) -> Density:
+    # A built-in density describes the built-in draw, not one that has replaced it.
+    for kind in (SingleIndex, Binary, Poisson):
+        if type(model).density is kind.density and not draws_like(model, kind):
+            raise lacks_density(model)
 
     def density(y: Array, u: Array) -> Array:
         with np.errstate(all="ignore"):
             values = as_real(model.density(y, u), "density(y, u)")
         return np.nan_to_num(values, nan=0, posinf=0)
 
+    return density
+
+
+def _law_from_density(model: Model, projection: Projection) -> Law:
+    def draw(u: Array) -> Array:
+        return model.measure(u, seed=0)
+
     atoms = as_points(model.atoms, "atoms")
-    return from_density(density, draw, projection, model.discrete, model.support, atoms)
+    return from_density(_density_of(model), draw, projection, model.discrete, model.support, atoms)

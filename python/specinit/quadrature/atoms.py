@@ -24,23 +24,28 @@ class Atoms:
     z: Array
     p: Array
     q: Array
-    tau: float  # max(sup z, 0), which may lie above every atom
+    tau: float  # the least lambda, which may lie above every atom
 
     @classmethod
     def merged(cls, z: Array, p: Array, q: Array, top: float) -> "Atoms":
         kept = p + q > 0
         z, which = np.unique(np.maximum(z[kept], _LOWEST), return_inverse=True)
-        tau = max(top, float(z[-1]), 0.0)
+        tau = max(top, float(z[-1]))
         return cls(z, np.bincount(which, p[kept]), np.bincount(which, q[kept]), tau)
 
     @property
     def scale(self) -> float:
         """A unit for z: tau, or a typical size if z is never positive."""
-        return self.tau or typical_size(self.z, self.p)
+        return self.tau if self.tau > 0 else typical_size(self.z, self.p)
 
 
 def atoms_of(
-    law: Law, T: Elementwise, breaks: Array | None = None, fineness: int = 1, scatter: float = 0.0
+    law: Law,
+    T: Elementwise,
+    breaks: Array | None = None,
+    fineness: int = 1,
+    scatter: float = 0.0,
+    least_tau: float = 0.0,
 ) -> Atoms:
     """`fineness` cuts every panel of a continuous law into that many. `scatter` is T's noise."""
 
@@ -51,14 +56,19 @@ def atoms_of(
         if isinstance(law, Discrete):
             z = _checked(weights(law.y), law.y)
             top = far_supremum(weights(law.rare)) if len(law.rare) else -np.inf
-            return Atoms.merged(z, law.p, law.q, top)
+            return Atoms.merged(z, law.p, law.q, max(top, least_tau))
         assert isinstance(law, Continuous)
         breaks = np.empty(0) if breaks is None else breaks
-        return _continuous_atoms(law, weights, breaks, fineness, scatter)
+        return _continuous_atoms(law, weights, breaks, fineness, scatter, least_tau)
 
 
 def _continuous_atoms(
-    law: Continuous, weights: Callable[[Array], Array], breaks: Array, fineness: int, scatter: float
+    law: Continuous,
+    weights: Callable[[Array], Array],
+    breaks: Array,
+    fineness: int,
+    scatter: float,
+    least_tau: float,
 ) -> Atoms:
     def values_at(ray: Array, t: Array) -> Array:
         y, (p, q) = law.measure(ray, t), law.densities(t)
@@ -72,8 +82,8 @@ def _continuous_atoms(
     mass_z = _checked(weights(masses.y), masses.y) if len(masses.y) else masses.y
     top = max(supremum(law, weights, start), mass_z.max(initial=-np.inf))
     while True:
-        tau = max(top, 0)
-        scale = tau or typical_size(z.ravel(), (p * start.weights).ravel())
+        tau = max(top, least_tau)
+        scale = tau if tau > 0 else typical_size(z.ravel(), (p * start.weights).ravel())
         # Near tau the integrands magnify the rounding error of T.
         gaps = np.tile(_GAPS.ravel(), 2)
         tolerances = 1e-12 + 2e-15 / gaps + np.minimum(scatter / scale * (1 + 1 / gaps), 1e-2)
@@ -89,7 +99,7 @@ def _continuous_atoms(
         panels = Panels(owner, lower, upper, values_at(owner, nodes_in(lower, upper)))
     z, p, q = panels.values
     p, q = np.append(p * panels.weights, masses.p), np.append(q * panels.weights, masses.q)
-    return Atoms.merged(np.append(z, mass_z), p, q, top)
+    return Atoms.merged(np.append(z, mass_z), p, q, max(top, least_tau))
 
 
 def _integrands(tau: float, scale: float, values: Array) -> Array:

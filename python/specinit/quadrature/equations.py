@@ -1,6 +1,6 @@
 """Theorem 1 and Proposition 1 for one set of atoms.
 
-With c = z / (lambda - z), everything follows from A = E c (v - 1), B = E c^2 and C = E c^2 v.
+Everything follows from the expectations A, B and C, which the design defines.
 As functions of t = log(lambda - tau) these are analytic in a strip of half-width pi, so one small
 Chebyshev table serves every alpha.
 """
@@ -12,35 +12,19 @@ import numpy as np
 from .._base.caching import cached_property
 from .._base.typing import Array
 from .atoms import Atoms
+from .bulk import multiplicity
+from .designs import SIZE, A, B, C, Design
 from .panels import Interpolant, nodes_in
 
 # From lambda - tau = 1e-13 to 3e19, in units of z, on panels narrower than the strip.
 _EDGES = np.arange(-30.0, 46, 3)
-# Rows of the table. MEAN is E c, and SIZE = E |c| (v + 1) measures the rounding error of A.
-A, B, C, MEAN, MEAN_V, SIZE = range(6)
-
-
-def expectations(atoms: Atoms, gaps: Array) -> Array:
-    """The six rows at lambda = tau + gaps, summed directly."""
-    nonzero = atoms.z != 0
-    z, p, q = atoms.z[nonzero], atoms.p[nonzero], atoms.q[nonzero]
-    first, second = np.array([q - p, p, q, np.sign(z) * (p + q)]).T, np.array([p, q]).T
-    depth, rows = atoms.tau - z, np.empty((6, len(gaps)))
-    step = max(1, 2**14 // max(1, len(z)))
-    for at in range(0, len(gaps), step):
-        c = gaps[at : at + step, None] + depth
-        np.divide(z, c, out=c)
-        rows[[A, MEAN, MEAN_V, SIZE], at : at + step] = (c @ first).T
-        c *= c
-        rows[B : C + 1, at : at + step] = (c @ second).T
-    return rows
 
 
 class Equations:
-    def __init__(self, atoms: Atoms) -> None:
-        self.atoms, self.scale = atoms, atoms.scale
+    def __init__(self, atoms: Atoms, design: Design) -> None:
+        self.atoms, self.design, self.scale = atoms, design, atoms.scale
         nodes = nodes_in(_EDGES[:-1], _EDGES[1:])
-        values = expectations(atoms, self.scale * np.exp(nodes.ravel()))
+        values = design.expectations(atoms, self.scale * np.exp(nodes.ravel()))
         self.table = Interpolant(_EDGES, values.reshape(6, *nodes.shape))
         self.grid, self.samples = self.table.sample(96)
 
@@ -49,7 +33,8 @@ class Equations:
         return self.atoms.tau + self.scale * np.exp(t)
 
     def solve(self, row: int, alpha: Array) -> Array:
-        """The largest t at which a row equals 1 / alpha, or the end of the table if none does."""
+        """The largest t at which a row is 1 / (alpha - least_ratio), or else the table's end."""
+        alpha = alpha - self.design.least_ratio
         envelope = np.maximum.accumulate(self.samples[row, ::-1])
         cell = np.clip(len(envelope) - np.searchsorted(envelope, 1 / alpha), 1, len(envelope) - 1)
         return _crossings(
@@ -58,26 +43,31 @@ class Equations:
             self.samples[row, [cell - 1, cell]] * alpha - 1,
         )
 
+    def ratio_at(self, rows: Array) -> Array:
+        """The alpha whose outlier lies at these rows."""
+        return self.design.least_ratio + 1 / rows[A]
+
+    def is_tied(self, alpha: Array) -> Array:
+        """Whether so many rows have the weight tau that it is a repeated top eigenvalue."""
+        tau = self.atoms.tau
+        return self.design.may_repeat(np.array(tau)) & (multiplicity(self.atoms, tau, alpha) > 0)
+
     def predict(self, alpha: Array) -> tuple[Array, Array, Array]:
         """rho, lambda1 and lambda2."""
         edge, spike = self.solve(B, alpha), self.solve(A, alpha)
-        bulk = self.zeta(self.eigenvalue_at(edge), self.table(edge), alpha)
-        if self.atoms.tau == 0:
-            bulk[edge == self.grid[0]] = 0  # D has a null space
+        bulk = self.design.zeta(self.eigenvalue_at(edge), self.table(edge), alpha)
+        bulk[self.is_tied(alpha)] = self.atoms.tau
         rows = self.table(spike)
         apart = ((spike > edge) | (spike == self.grid[-1])) & (rows[A] > rows[B])
-        top = np.where(apart, np.maximum(bulk, self.eigenvalue_at(spike) * rows[MEAN_V]), bulk)
+        outlier = self.design.phi(self.eigenvalue_at(spike), rows)
+        top = np.where(apart, np.maximum(bulk, outlier), bulk)
         return np.where(apart, self.alignment(rows), 0), top, bulk
 
-    @staticmethod
-    def zeta(eigenvalue: Array, rows: Array, alpha: Array | float) -> Array:
-        return eigenvalue * (1 / alpha + rows[MEAN])
-
-    @staticmethod
-    def alignment(rows: Array) -> Array:
-        """rho at alpha = 1 / A."""
+    def alignment(self, rows: Array) -> Array:
+        """rho at `ratio_at(rows)`."""
         excess = np.maximum(rows[A] - rows[B], 0)
-        return excess / np.maximum(excess + rows[C], 1e-300)
+        error = rows[C] * self.design.error_scale(self.ratio_at(np.maximum(rows, 1e-300)))
+        return excess / np.maximum(excess + error, 1e-300)
 
     @cached_property
     def transitions(self) -> tuple[Array, bool]:
@@ -98,7 +88,7 @@ class Equations:
 
     @cached_property
     def critical_ratios(self) -> Array:
-        return 1 / self.table(self.critical_points)[A]
+        return self.ratio_at(self.table(self.critical_points))
 
 
 def _crossings(function: Callable[[Array], Array], ends: Array, values: Array) -> Array:

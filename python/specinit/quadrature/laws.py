@@ -111,7 +111,7 @@ class Deterministic(Continuous):
     def panels(self, breaks: Array) -> Panels:
         if len(breaks) == 0 or self._is_stepwise:
             return self.projection.panels()
-        radii = self._inverse(breaks).t
+        radii = self.inverse(breaks).t
         return self.projection.panels(self.projection.norm * radii)
 
     @cached_property
@@ -129,7 +129,7 @@ class Deterministic(Continuous):
             return refine(self.projection.panels(), evaluate, tests)
 
     @cached_property
-    def _flats(self) -> Discrete:
+    def flats(self) -> Discrete:
         """The values that the link takes with positive probability."""
         y, p, q = self.resolved.values
         flat = y.min(axis=1) == y.max(axis=1)
@@ -139,31 +139,40 @@ class Deterministic(Continuous):
         return Discrete(levels[wide], p[wide], q[wide])
 
     @cached_property
-    def _inverse(self) -> Inverse:
+    def inverse(self) -> Inverse:
         return Inverse(self.measure, self.projection.panels())
 
     @property
     def _is_stepwise(self) -> bool:
-        return self._flats.p.sum() > 1 - 1e-9 or len(self._inverse.critical_levels) == 0
+        return self.flats.p.sum() > 1 - 1e-9 or len(self.inverse.critical_levels) == 0
+
+    @property
+    def sloping_share(self) -> float:
+        """The probability that y has only isolated preimages."""
+        return 0.0 if self._is_stepwise else 1 - float(self.flats.p.sum())
+
+    def check_invertible(self) -> None:
+        if self.projection.sees_phase:
+            raise ValueError(
+                "The best T or linear estimate is not available for a noiseless link that depends "
+                "on the phase of a complex u. Give the model some noise, or make the link a "
+                "function of abs(u)."
+            )
 
     def kinks(self) -> Array:
-        return np.empty(0) if self._is_stepwise else self._inverse.critical_levels
+        return np.empty(0) if self._is_stepwise else self.inverse.critical_levels
 
     def mean_square(self, y: Array) -> Array:
         if self._is_stepwise:
-            return self._flats.mean_square(y)
-        if len(self.projection.directions) > 2:
-            raise ValueError(
-                "The best T is not available for a noiseless link that depends on the phase of a "
-                "complex u. Give the model some noise, or make the link a function of abs(u)."
-            )
+            return self.flats.mean_square(y)
+        self.check_invertible()
         ratios = []
         # In batches, because each y may have many preimages.
         for batch in np.array_split(y.ravel(), 1 + y.size // 16_384):
-            found = self._inverse(batch)
+            found = self.inverse(batch)
             p, q = (np.bincount(found.index, f / found.slope) for f in self.densities(found.t))
             ratios.append(q / p)
-        return self._flats.where_certain(y, np.concatenate(ratios).reshape(y.shape))
+        return self.flats.where_certain(y, np.concatenate(ratios).reshape(y.shape))
 
 
 class Intensity(Deterministic):

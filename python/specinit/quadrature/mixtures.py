@@ -1,7 +1,7 @@
 """Laws of a random y given u, found by integrating over u."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -16,13 +16,18 @@ NOISE_REACH = 12.0  # in standard deviations
 MOST_OUTCOMES = 100_000
 
 
-def masses(
-    density: Density, y: Array, projection: Projection, start: Panels, negligible: float = 0.0
-) -> Array:
-    """p(y) and q(y), each refined on its own from the panels in `start`."""
-    rays, count = len(projection.directions), len(start.owner)
-    batch, parts = max(1, 20_000 // count), []
-    for levels in np.split(y, np.arange(batch, len(y), batch)):
+def integrands(
+    density: Density,
+    y: Array,
+    projection: Projection,
+    start: Panels,
+    negligible: float = 0.0,
+    tolerance: float = 1e-12,
+) -> Iterator[tuple[slice, Panels]]:
+    """For batches of y, the integrands of p(y) and q(y). Owners are outcome * rays + ray."""
+    rays, step = len(projection.directions), max(1, 20_000 // len(start.owner))
+    for at in range(0, len(y), step):
+        levels = y[at : at + step]
 
         def evaluate(owner: Array, t: Array, levels: Array = levels) -> Array:
             u = projection.points(owner % rays, t)
@@ -34,12 +39,28 @@ def masses(
         panels = refine(
             Panels(owner, lower, upper, start.values),
             evaluate,
+            tolerance=tolerance,
             most_panels=10**5,
             pooled=rays,
             negligible=negligible,
         )
-        parts.append(panels.integrals(len(levels) * rays).reshape(2, -1, rays).sum(axis=2))
+        yield slice(at, at + step), panels
+
+
+def masses(
+    density: Density, y: Array, projection: Projection, start: Panels, negligible: float = 0.0
+) -> Array:
+    """p(y) and q(y), each refined on its own from the panels in `start`."""
+    parts = [
+        _summed(panels, len(y[batch]), projection)
+        for batch, panels in integrands(density, y, projection, start, negligible)
+    ]
     return np.concatenate(parts, axis=1)
+
+
+def _summed(panels: Panels, outcomes: int, projection: Projection) -> Array:
+    rays = len(projection.directions)
+    return panels.integrals(outcomes * rays).reshape(2, outcomes, rays).sum(axis=2)
 
 
 def probabilities(density: Density, y: Array, projection: Projection, start: Panels) -> Array:
@@ -47,30 +68,36 @@ def probabilities(density: Density, y: Array, projection: Projection, start: Pan
     return masses(density, y, projection, start, negligible=1e-17)
 
 
+def near_levels(clean: Deterministic, noise: float, y: Array) -> Panels:
+    """As `integrands`, for a link with noise. Panels are cut until they resolve the noise."""
+    resolved, rays, reach = clean.resolved, len(clean.projection.directions), NOISE_REACH * noise
+    lowest, highest = resolved.values[0].min(axis=1), resolved.values[0].max(axis=1)
+    level, panel = np.nonzero((y[:, None] > lowest - reach) & (y[:, None] < highest + reach))
+    ray, lower, upper = resolved.owner[panel], resolved.lower[panel], resolved.upper[panel]
+    done = [(level[:0], lower[:0], upper[:0], resolved.values[1:, :0])]
+    while len(level):
+        t = nodes_in(lower, upper)
+        offsets = (clean.measure(ray, t) - y[level, None]) / noise
+        low, high = offsets.min(axis=1), offsets.max(axis=1)
+        near = (low < NOISE_REACH) & (high > -NOISE_REACH)
+        wide = near & (high - low > 2.5) & (upper - lower > 1e-13)
+        fine = near & ~wide
+        bell = np.exp(-0.5 * offsets[fine] ** 2) / (math.sqrt(2 * math.pi) * noise)
+        values = bell * np.array(clean.densities(t[fine]))
+        done.append(((rays * level + ray)[fine], lower[fine], upper[fine], values))
+        level, ray = np.repeat(level[wide], 3), np.repeat(ray[wide], 3)
+        lower, upper = subdivide(lower[wide], upper[wide], 3)
+    return Panels.joined(done)
+
+
 def with_gaussian_noise(clean: Deterministic, noise: float) -> Tabulated:
     """y = link(u) + noise * N(0, 1)"""
     resolved = clean.resolved
     links = resolved.values[0]
-    lowest, highest, reach = links.min(axis=1), links.max(axis=1), NOISE_REACH * noise
+    lowest, highest = links.min(axis=1), links.max(axis=1)
 
     def densities(y: Array) -> Array:
-        # Each y meets only the panels whose link comes near it, cut until they resolve the noise.
-        level, panel = np.nonzero((y[:, None] > lowest - reach) & (y[:, None] < highest + reach))
-        ray, lower, upper = resolved.owner[panel], resolved.lower[panel], resolved.upper[panel]
-        totals = np.zeros((2, len(y)))
-        while len(level):
-            t = nodes_in(lower, upper)
-            offsets = (clean.measure(ray, t) - y[level, None]) / noise
-            low, high = offsets.min(axis=1), offsets.max(axis=1)
-            near = (low < NOISE_REACH) & (high > -NOISE_REACH)
-            wide = near & (high - low > 2.5) & (upper - lower > 1e-13)
-            fine = near & ~wide
-            bell = np.exp(-0.5 * offsets[fine] ** 2) / (math.sqrt(2 * math.pi) * noise)
-            values = bell * np.array(clean.densities(t[fine]))
-            totals += Panels(level[fine], lower[fine], upper[fine], values).integrals(len(y))
-            level, ray = np.repeat(level[wide], 3), np.repeat(ray[wide], 3)
-            lower, upper = subdivide(lower[wide], upper[wide], 3)
-        return totals
+        return _summed(near_levels(clean, noise, y), len(y), clean.projection)
 
     # Edges crowd round the ends of the link's range and round each level at which it is flat.
     narrow = highest - lowest < noise
@@ -110,7 +137,7 @@ def from_density(
     draws = np.sort(np.append(outcomes, draw(dense)))
     # Each u is compared at an outcome of its own: a sum over outcomes could hide an asymmetry.
     projection = projection.seen_by(lambda u: density(outcomes, u))
-    start = projection.panels(projection.norm * np.geomspace(1e-9, 0.03, 9))
+    start = projection.graded_panels()
 
     law: Discrete | Tabulated
     spread = draws[~np.isin(draws, atoms)]

@@ -1,10 +1,10 @@
 """Piecewise Chebyshev interpolation and adaptive quadrature, vectorised over panels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, legendre
 
 from .._base.typing import Array
 
@@ -16,12 +16,19 @@ WEIGHTS = TO_COEFFICIENTS @ [0 if k % 2 else 2 / (1 - k * k) for k in range(DEGR
 # From values at the nodes to slopes there, on a panel from -1 to 1.
 TO_SLOPES = chebyshev.chebval(NODES, chebyshev.chebder(TO_COEFFICIENTS.T))
 _RULES = np.column_stack([TO_COEFFICIENTS[:, -2:], WEIGHTS])
+_GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(10)
 
 
 def nodes_in(lower: Array, upper: Array) -> Array:
     """(panels, 17) nodes. The end nodes lie just inside, so a jump on an edge costs nothing."""
     fractions = np.clip((NODES + 1) / 2, 2.0**-44, 1 - 2.0**-44)
     return lower[:, None] + (upper - lower)[:, None] * fractions
+
+
+def gauss_rule(lower: Array, upper: Array) -> tuple[Array, Array]:
+    """(panels, 10) Gauss-Legendre nodes, which keep clear of the edges, and their weights."""
+    half = (upper - lower)[:, None] / 2
+    return lower[:, None] + half * (_GAUSS_NODES + 1), half * _GAUSS_WEIGHTS
 
 
 def subdivide(lower: Array, upper: Array, parts: int) -> tuple[Array, Array]:
@@ -42,6 +49,13 @@ class Panels:
     @classmethod
     def between(cls, edges: Array) -> "Panels":
         return cls(np.zeros(len(edges) - 1, int), edges[:-1], edges[1:], np.empty(0))
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[Array, ...]]) -> "Panels":
+        """From the four fields of each part."""
+        owners, lowers, uppers, tables = zip(*parts, strict=True)
+        owner, lower, upper = map(np.concatenate, (owners, lowers, uppers))
+        return cls(owner, lower, upper, np.concatenate(tables, axis=1))
 
     @property
     def weights(self) -> Array:
@@ -94,10 +108,11 @@ def refine(
         parts = 8 if unresolved.sum() < 16 else 4
         owner = np.repeat(owner[unresolved], parts)
         lower, upper = subdivide(lower[unresolved], upper[unresolved], parts)
-    *columns, tables = zip(*done, strict=True)
-    (owner, lower, upper), values = map(np.concatenate, columns), np.concatenate(tables, axis=1)
-    order = np.lexsort((lower, owner))
-    return Panels(owner[order], lower[order], upper[order], values[:, order])
+    found = Panels.joined(done)
+    order = np.lexsort((found.lower, found.owner))
+    return Panels(
+        found.owner[order], found.lower[order], found.upper[order], found.values[:, order]
+    )
 
 
 def _sum_by(owner: Array, values: Array, owners: int) -> Array:

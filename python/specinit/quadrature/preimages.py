@@ -28,6 +28,7 @@ class Preimages:
     """One entry for each preimage of each y."""
 
     index: Array  # into y
+    ray: Array
     t: Array
     slope: Array  # |link'(t)|
 
@@ -75,7 +76,7 @@ class Inverse:
         # Within 1e-8 |y| of a turning point, half of the slope's digits are rounding error. There
         # it is held at its value at that distance, which keeps its ratio between preimages.
         least = 1e-4 * np.sqrt(np.abs(y[index])) * np.sqrt(np.abs(curvature))
-        return Preimages(index, t, np.maximum(np.hypot(slope, least), 1e-200))
+        return Preimages(index, self._ray[piece], t, np.maximum(np.hypot(slope, least), 1e-200))
 
     def _link(self, ray: Array, t: Array) -> Array:
         return self._link_on_rows(ray, t[:, None])[:, 0]

@@ -28,6 +28,10 @@ class Projection:
             directions = np.exp(2j * np.pi * (np.arange(PHASES) + 0.5) / PHASES)
         return cls(norm, field, directions, tuple(np.unique(np.abs(breaks)).tolist()))
 
+    @property
+    def sees_phase(self) -> bool:
+        return len(self.directions) > 2
+
     def probes(self) -> Array:
         """Values of u in every direction: far into the tails, and on both sides of each break."""
         radii = self.norm * np.r_[np.geomspace(1e-4, 0.1, 20), np.arange(0.1137, 9, 0.0493)]
@@ -47,13 +51,17 @@ class Projection:
     def panels(self, breaks: Array | None = None) -> Panels:
         """Where refinement starts, one owner for each direction. `breaks` are more values of u."""
         edges = np.r_[0:4:0.125, 4:8:0.25, 8:REACH:1, REACH]
-        if len(self.directions) > 2:
+        if self.sees_phase:
             edges = np.r_[0:6:0.5, 6, 8, REACH]
         radii = np.abs(self.breaks if breaks is None else np.append(breaks, self.breaks))
         edges = np.union1d(edges, np.minimum(radii / self.norm, REACH))
         rays = len(self.directions)
         owner = np.repeat(np.arange(rays), len(edges) - 1)
         return Panels(owner, np.tile(edges[:-1], rays), np.tile(edges[1:], rays), np.empty(0))
+
+    def graded_panels(self) -> Panels:
+        """With edges that crowd towards u = 0, where a density's width may vanish."""
+        return self.panels(self.norm * np.geomspace(1e-9, 0.03, 9))
 
     def points(self, ray: Array, radius: Array) -> Array:
         return self.norm * self.directions[ray][:, None] * radius

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from .._base.checks import (
     as_count,
     as_number,
     as_points,
-    as_ratios,
     as_real,
     check_callable,
     check_elementwise,
@@ -24,8 +23,9 @@ from ..models.base import Model, check_model
 from ..models.laws import law_of
 from ..preprocess import Optimal
 from ..quadrature.atoms import Atoms, atoms_of
-from ..quadrature.bulk import bulk_density, mass_at_zero
-from ..quadrature.equations import MEAN_V, A, B, Equations, expectations
+from ..quadrature.bulk import bulk_density, multiplicity
+from ..quadrature.designs import A, B, design_named
+from ..quadrature.equations import Equations
 from .assumptions import Assumptions, assumptions_of
 
 
@@ -45,6 +45,8 @@ class Prediction:
         The squared cosine between the top eigenvector of D and the signal.
     lambda1, lambda2 : float or ndarray
         The top two eigenvalues. The second is the edge of the bulk.
+    tied : bool or ndarray
+        Whether the top eigenvalue repeats, so that there is no estimate. rho is then 0.
 
     Examples
     --------
@@ -59,9 +61,13 @@ class Prediction:
     rho: Any
     lambda1: Any
     lambda2: Any
+    tied: Any = field(default=False, kw_only=True)
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={_brief(value)}" for name, value in vars(self).items())
+        shown = {
+            name: value for name, value in vars(self).items() if name != "tied" or np.any(value)
+        }
+        fields = ", ".join(f"{name}={_brief(value)}" for name, value in shown.items())
         return f"{type(self).__name__}({fields})"
 
 
@@ -71,7 +77,7 @@ class Curve(Prediction):
 
     Attributes
     ----------
-    alpha, rho, lambda1, lambda2 : ndarray
+    alpha, rho, lambda1, lambda2, tied : ndarray
         As in `Prediction`.
     parameter : ndarray
         The lambda at which each point lies.
@@ -88,7 +94,7 @@ class Curve(Prediction):
 
 
 class Asymptotics:
-    """The limit of the spectral method under a Gaussian design, for one model and one T.
+    """The limit of the spectral method, for one model, one T and one design.
 
     Here n and m grow at the ratio alpha = m / n, and rho is the squared cosine between the estimate
     and the signal. In the formulas, z = T(y) and v = |u / norm|^2.
@@ -102,10 +108,14 @@ class Asymptotics:
     breaks : array_like, optional
         Values of y at the edges of any feature of T so narrow that it might be missed. Jumps
         are found without help.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A. "orthonormal" is a Haar matrix with A^H A = m I, which coded diffraction
+        follows. "whitened" is a Gaussian one under `estimate(whiten=True)`. Both need alpha > 1,
+        and go beyond Lu and Li's proofs. The equations that methods name are then their analogues.
 
     Attributes
     ----------
-    model, T
+    model, T, design
         As given.
 
     References
@@ -121,30 +131,34 @@ class Asymptotics:
     6.9579 0.1358
     """
 
-    def __init__(self, model: Model, T: Elementwise, *, breaks: ArrayLike = ()) -> None:
+    def __init__(
+        self, model: Model, T: Elementwise, *, breaks: ArrayLike = (), design: str = "gaussian"
+    ) -> None:
         check_model(model)
         check_callable(T, "T", "preprocess.Truncate(3)")
-        self.model, self.T = model, T
+        self.model, self.T, self.design = model, T, design
+        self._design = design_named(design)
         self._breaks = as_points(breaks, "breaks")
         self._law = law_of(model)
         check_elementwise(T, self._law.quantiles(np.linspace(0.02, 0.98, 16)))
         self._scatter = 0.0
         if isinstance(T, Optimal):
             self._breaks, self._scatter = np.append(self._breaks, T.law.kinks()), T.law.scatter
-        self._atoms = atoms_of(self._law, T, self._breaks, scatter=self._scatter)
+        self._atoms = self._atoms_at(fineness=1)
         if not self._atoms.z.any():
             raise ValueError(
                 f"T(y) is zero for every y that {model!r} produces, so D is zero. "
                 "Scale the threshold of T to the size of y."
             )
-        self._equations = Equations(self._atoms)
+        self._equations = Equations(self._atoms, self._design)
 
     def __repr__(self) -> str:
-        return f"Asymptotics({self.model!r}, {self.T!r})"
+        design = "" if self.design == "gaussian" else f", design={self.design!r}"
+        return f"Asymptotics({self.model!r}, {self.T!r}{design})"
 
     @property
     def tau(self) -> float:
-        """The least upper bound of T(y), or 0 if that is negative."""
+        """The least upper bound of T(y). Under a Gaussian design it is 0 if that is negative."""
         return self._atoms.tau
 
     @property
@@ -177,9 +191,10 @@ class Asymptotics:
         >>> limit.predict([5, 10]).rho.round(4).tolist()
         [0.0, 0.1358]
         """
-        ratios = as_ratios(alpha)
+        ratios = self._design.ratios(alpha)
         limits = ratios.copy(), *self._equations.predict(ratios.ravel())
-        return Prediction(*(values.reshape(ratios.shape)[()] for values in limits))
+        tied = self._equations.is_tied(ratios)[()]
+        return Prediction(*(values.reshape(ratios.shape)[()] for values in limits), tied=tied)
 
     def curve(self, points: int = 200) -> Curve:
         """Proposition 1: the stretches of rho(alpha) above 0, traced by their parameter lambda.
@@ -211,13 +226,14 @@ class Asymptotics:
             # Interpolating in log(alpha) spreads the points evenly on a plot.
             for start, end in ends.reshape(-1, 2):
                 dense = np.linspace(start, end, 1000)
-                levels = -np.log(equations.table(dense)[A])
+                levels = np.log(equations.ratio_at(equations.table(dense)))
                 wanted = np.linspace(levels[0], levels[-1], max(2, 2 * points // len(ends)))
                 t = np.r_[t, np.interp(wanted, levels, dense)]
         rows, parameter = equations.table(t), equations.eigenvalue_at(t)
-        alpha = 1 / rows[A]
+        alpha = equations.ratio_at(rows)
         bulk = equations.predict(alpha)[2]
-        return Curve(alpha, equations.alignment(rows), parameter * rows[MEAN_V], bulk, parameter)
+        rho, top = equations.alignment(rows), self._design.phi(parameter, rows)
+        return Curve(alpha, rho, top, bulk, parameter, tied=equations.is_tied(alpha))
 
     def required_ratio(self, rho: ArrayLike) -> Any:
         """How many measurements for each entry of the signal it takes to reach some rho.
@@ -257,7 +273,7 @@ class Asymptotics:
                 equations.grid[first - 1] - 1e-9,
                 equations.grid[first] + 1e-9,
             )
-            return float(1 / equations.table(np.array(t))[A])
+            return float(equations.ratio_at(equations.table(np.array(t))))
 
         return np.vectorize(ratio_for, otypes=[float])(wanted)[()]
 
@@ -281,8 +297,7 @@ class Asymptotics:
         >>> bool(limit.phi(4) > limit.phi(5))
         True
         """
-        points, rows = self._rows_at(lam)
-        return (points * rows[MEAN_V])[()]
+        return self._design.phi(*self._rows_at(lam))[()]
 
     def zeta(self, lam: ArrayLike, alpha: ArrayLike) -> Any:
         """Equation (10): lambda / alpha + lambda E[z / (lambda - z)].
@@ -306,7 +321,7 @@ class Asymptotics:
         >>> round(float(limit.zeta(4, 1) - limit.zeta(4, 2)), 9)
         2.0
         """
-        return self._equations.zeta(*self._rows_at(lam), as_ratios(alpha))[()]
+        return self._design.zeta(*self._rows_at(lam), self._design.ratios(alpha))[()]
 
     def psi(self, lam: ArrayLike, alpha: ArrayLike) -> Any:
         """Equation (12): zeta, held at its minimum to the left of the minimiser.
@@ -330,12 +345,12 @@ class Asymptotics:
         >>> bool(abs(limit.psi(3.001, 10) - limit.predict(10).lambda2) < 1e-9)
         True
         """
-        ratios = as_ratios(alpha)
+        ratios = self._design.ratios(alpha)
         edge = self._equations.eigenvalue_at(self._equations.solve(B, ratios.ravel()))
         return self.zeta(np.maximum(self._rows_at(lam)[0], edge.reshape(ratios.shape)), ratios)
 
     def density(self, alpha: float, x: ArrayLike) -> Any:
-        """The limiting density of the eigenvalues of D, without the atom at zero.
+        """The limiting density of the eigenvalues of D, without any that repeat.
 
         Parameters
         ----------
@@ -358,7 +373,8 @@ class Asymptotics:
         """
         points = as_real(x, "x")
         check_finite(points, "x")
-        found = bulk_density(self._fine_atoms, as_number(alpha, "alpha", above=0), points.ravel())
+        ratio = as_number(alpha, "alpha", above=self._design.least_ratio)
+        found = bulk_density(self._fine_atoms, self._design, ratio, points.ravel())
         return found.reshape(points.shape)[()]
 
     def mass_at_zero(self, alpha: ArrayLike) -> Any:
@@ -381,12 +397,16 @@ class Asymptotics:
         >>> limit.mass_at_zero([0.5, 2]).round(2).tolist()
         [0.54, 0.0]
         """
-        return mass_at_zero(self._atoms, as_ratios(alpha))[()]
+        return multiplicity(self._atoms, 0, self._design.ratios(alpha))[()]
 
     @cached_property
     def _fine_atoms(self) -> Atoms:
         # The density needs lambda near the real axis, where the atoms' spacing would show.
-        return atoms_of(self._law, self.T, self._breaks, fineness=3, scatter=self._scatter)
+        return self._atoms_at(fineness=3)
+
+    def _atoms_at(self, fineness: int) -> Atoms:
+        least_tau = self._design.least_tau
+        return atoms_of(self._law, self.T, self._breaks, fineness, self._scatter, least_tau)
 
     def _rows_at(self, lam: ArrayLike) -> tuple[Array, Array]:
         points = as_real(lam, "lam")
@@ -394,5 +414,5 @@ class Asymptotics:
             raise ValueError(
                 f"lam is {_brief(points)}. Pass finite values above tau = {self.tau:g}."
             )
-        rows = expectations(self._atoms, points.ravel() - self.tau)
+        rows = self._design.expectations(self._atoms, points.ravel() - self.tau)
         return points, rows.reshape(len(rows), *points.shape)

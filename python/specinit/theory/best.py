@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import as_number, as_ratios, as_real
+from .._base.checks import as_number, as_real
 from .._base.typing import Array, Elementwise
 from ..models.base import Model, check_model
 from ..models.laws import law_of
 from ..quadrature.atoms import atoms_of
+from ..quadrature.designs import design_named
 from ..quadrature.equations import Equations
 from ..quadrature.laws import Discrete, Law
 from ..quadrature.optimum import best_atoms, lowest_threshold
@@ -22,18 +23,21 @@ Member = TypeVar("Member", bound=Elementwise)
 _HOPELESS = 1e3  # the loss of a member that has no transition
 
 
-def weak_threshold(model: Model) -> float:
+def weak_threshold(model: Model, *, design: str = "gaussian") -> float:
     """The least m / n at which any T gives an estimate that is aligned with the signal.
 
     Parameters
     ----------
     model : Model
         The law of y.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A, as in `Asymptotics`.
 
     Returns
     -------
     float
-        1 / E (E[v | y] - 1)^2 for v = |u / norm|^2, which is infinite if no T works.
+        1 / E (E[v | y] - 1)^2 for v = |u / norm|^2, and 1 more if the design is not Gaussian.
+        It is infinite if no T works.
 
     References
     ----------
@@ -47,10 +51,10 @@ def weak_threshold(model: Model) -> float:
     0.5
     """
     check_model(model)
-    return lowest_threshold(best_atoms(law_of(model)))
+    return design_named(design).least_ratio + lowest_threshold(best_atoms(law_of(model)))
 
 
-def optimal_rho(model: Model, alpha: ArrayLike) -> Any:
+def optimal_rho(model: Model, alpha: ArrayLike, *, design: str = "gaussian") -> Any:
     """The highest limiting squared cosine that any T reaches.
 
     Parameters
@@ -59,6 +63,8 @@ def optimal_rho(model: Model, alpha: ArrayLike) -> Any:
         The law of y.
     alpha : array_like
         Sampling ratios m / n.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A, as in `Asymptotics`.
 
     Returns
     -------
@@ -77,9 +83,10 @@ def optimal_rho(model: Model, alpha: ArrayLike) -> Any:
     [False, True]
     """
     check_model(model)
-    ratios, atoms = as_ratios(alpha), best_atoms(law_of(model))
-    rho = Equations(atoms).predict(ratios.ravel())[0].reshape(ratios.shape)
-    return np.where(ratios > lowest_threshold(atoms), rho, 0)[()]
+    matrix = design_named(design)
+    ratios, atoms = matrix.ratios(alpha), best_atoms(law_of(model))
+    rho = Equations(atoms, matrix).predict(ratios.ravel())[0].reshape(ratios.shape)
+    return np.where(ratios > matrix.least_ratio + lowest_threshold(atoms), rho, 0)[()]
 
 
 def tune(
@@ -88,6 +95,7 @@ def tune(
     *,
     alpha: float | None = None,
     bounds: tuple[float, float] | None = None,
+    design: str = "gaussian",
 ) -> Member:
     """The best member of a family of functions T.
 
@@ -102,6 +110,8 @@ def tune(
         critical ratio is sought.
     bounds : tuple of float, optional
         The least and greatest t. By default, the range of y.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A, as in `Asymptotics`.
 
     Returns
     -------
@@ -117,11 +127,12 @@ def tune(
     from scipy.optimize import minimize_scalar
 
     check_model(model)
-    ratio = None if alpha is None else as_number(alpha, "alpha", above=0)
+    matrix = design_named(design)
+    ratio = None if alpha is None else as_number(alpha, "alpha", above=matrix.least_ratio)
     law = law_of(model)
 
     def loss_of(T: Elementwise) -> float:
-        equations = Equations(atoms_of(law, T))
+        equations = Equations(atoms_of(law, T, least_tau=matrix.least_tau), matrix)
         if len(equations.critical_ratios) == 0:
             return _HOPELESS
         # Below the threshold rho is flat, and the distance to the threshold leads the search.
