@@ -1,4 +1,4 @@
-"""Monte Carlo trials of the spectral method under a Gaussian design."""
+"""Monte Carlo trials of the spectral method."""
 
 from .result import Simulation, Summary
 from .run import simulate

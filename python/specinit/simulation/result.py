@@ -45,7 +45,7 @@ class Simulation:
 
     Attributes
     ----------
-    model, T, n
+    model, T, n, design
         As they were given.
     method : str
         "reduced" or "explicit".
@@ -72,6 +72,7 @@ class Simulation:
     rho: Array
     lambda1: Array
     lambda2: Array
+    design: str = "gaussian"
 
     @cached_property
     def mean(self) -> Summary:
@@ -89,7 +90,7 @@ class Simulation:
         from ..theory import Asymptotics
 
         try:
-            return Asymptotics(self.model, self.T)
+            return Asymptotics(self.model, self.T, design=self.design)
         except (ValueError, NotImplementedError):
             return None
 

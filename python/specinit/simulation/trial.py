@@ -13,10 +13,12 @@ from .._base.memory import memory_limit, require_memory
 from .._base.precision import in_single, is_single
 from .._base.seeds import Purpose, draw_normals, seed_sequence
 from .._base.typing import Array, Elementwise, Stream
-from ..linalg.eigen import EigenSolver
+from ..linalg.eigen import Eigenpairs, EigenSolver
+from ..metrics import squared_cosine
 from ..models.base import Model, checked_draw, projection_dtype
 from ..operators import Operator
 from ..operators.kernel import ResidentOperator
+from ..spectral.conditioning import whitened
 from ..spectral.eigenproblem import Eigenproblem, Work
 from ..spectral.matrix import weights_for
 from .logistic import is_logistic, projections_with
@@ -32,6 +34,7 @@ class Experiment:
     k: int
     explicit: bool
     root: "np.random.SeedSequence"
+    design: str = "gaussian"
     memory_share: float = 0.7  # leaves room for the rows, and for the rest of the process
 
     @property
@@ -49,7 +52,10 @@ class Experiment:
         seeds = seed_sequence(self.root, Purpose.TRIAL, self.n, m, number)
         # The first four words seed the generator.
         words = seeds.generate_state(8, np.uint64).tolist()
-        s, z = self._weighted_rows(m, (words[4], words[5]), np.random.default_rng(seeds))
+        rng = np.random.default_rng(seeds)
+        if self.design != "gaussian":
+            return self._whitened(m, (words[4], words[5]), (words[6], words[7]), rng)
+        s, z = self._weighted_rows(m, (words[4], words[5]), rng)
 
         # With fewer rows than n, D has n - len(z) zero eigenvalues and one positive eigenvalue for
         # each positive weight. The solvers are not asked for zeros that repeat.
@@ -85,6 +91,25 @@ class Experiment:
         s, z = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         return s, z
 
+    def _whitened(
+        self, m: int, first_column: Stream, columns: Stream, rng: "np.random.Generator"
+    ) -> tuple[float, float, float]:
+        """Whitened Gaussian columns are Haar's, whose cosines are those between projections."""
+        s = draw_normals((m,), projection_dtype(self.model), first_column)
+        if self.design == "orthonormal":
+            s *= math.sqrt(m) / np.linalg.norm(s)
+        z = weights_for(checked_draw(self.model, self.model.norm * s, rng), self.T)
+        count = min(self.k, self.n)
+        if count_nonzero(z < z.max()) + 1 < self.n:
+            return math.nan, z.max(), z.max() if count > 1 else math.nan
+        operator = TrialOperator(s, self.n, False, columns, self.most_bytes)
+        solver = EigenSolver(self.n, operator.dtype, count)
+        found = _solved(Eigenproblem(operator, z, solver, Work(), whitened(operator)))
+        rho = abs(found.vectors[0, 0]) ** 2
+        if self.design == "orthonormal":
+            rho = squared_cosine(operator.forward(found.vectors[:1])[:, 0], s)
+        return rho, found.values[0], found.values[1] if count > 1 else math.nan
+
     def _reduced(self, s: Array, z: Array, count: int, stream: Stream) -> tuple[float, list[float]]:
         try:
             return _native.core.reduced_trial(
@@ -105,13 +130,17 @@ class Experiment:
             # Rounded to 16 bits it is as good a sample, and need not be drawn again for a check.
             operator = operator.low_precision() or operator
             solver.method = "lanczos" if operator.is_copy else "auto"
-        found = Eigenproblem(operator, z, solver, Work()).solve()
-        if not found.converged:
-            warn(
-                "The eigen-solver did not converge in a trial. Bound T from below.",
-                ConvergenceWarning,
-            )
+        found = _solved(Eigenproblem(operator, z, solver, Work()))
         return abs(found.vectors[0, 0]) ** 2, (found.values * len(z)).tolist()
+
+
+def _solved(problem: Eigenproblem) -> Eigenpairs:
+    found = problem.solve()
+    if not found.converged:
+        warn(
+            "The eigen-solver did not converge in a trial. Bound T from below.", ConvergenceWarning
+        )
+    return found
 
 
 def _runs_in_single(z: Array) -> bool:
