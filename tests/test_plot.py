@@ -64,3 +64,17 @@ def test_wrong_arguments_are_named(ax):
     }.items():
         with pytest.raises((TypeError, ValueError), match=f"^{name} is"):
             call()
+
+
+@pytest.mark.parametrize("design", ["gaussian", "orthonormal"])
+def test_sample_complexity_shows_three_limits(ax, design):
+    logistic = si.models.Logistic(-2, norm=3)
+    plot.sample_complexity(logistic, design=design, ax=ax)
+    curves = si.theory.linear_rho, si.theory.optimal_rho, si.theory.refined_rho
+    for line, curve in zip(ax.lines, curves, strict=True):
+        assert line.get_ydata() == pytest.approx(curve(logistic, line.get_xdata(), design=design))
+
+
+def test_lines_start_where_the_design_does(ax):
+    plot.eigenvalues(si.theory.Asymptotics(model, Clip(3), design="whitened"), ax=ax)
+    assert 1 < ax.lines[0].get_xdata()[0] < 1.01

@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from ._base.checks import as_numeric, as_ratios, as_real
 from ._base.typing import Array, Elementwise
 from .models import Model
+from .quadrature.designs import design_named
 from .recovery import Outcome
 from .simulation import Simulation
 from .simulation.result import mean_of, spread_of
-from .theory import Asymptotics, Prediction
+from .theory import Asymptotics, Prediction, linear_rho, optimal_rho, refined_rho, weak_threshold
 from .theory.best import over_members
 
 try:
@@ -27,7 +28,15 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError("specinit.plot needs Matplotlib: pip install matplotlib") from error
 
-__all__ = ["convergence", "critical_ratio", "eigenvalues", "gap", "rho", "spectrum"]
+__all__ = [
+    "convergence",
+    "critical_ratio",
+    "eigenvalues",
+    "gap",
+    "rho",
+    "sample_complexity",
+    "spectrum",
+]
 
 _RATIO = r"sampling ratio $\alpha = m/n$"
 
@@ -154,6 +163,7 @@ def critical_ratio(
     family: Callable[[float], Elementwise],
     t: ArrayLike,
     *,
+    design: str = "gaussian",
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -167,6 +177,8 @@ def critical_ratio(
         From a number t to a T, as `preprocess.Truncate` is.
     t : array_like
         The values to draw.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A, as in `theory.Asymptotics`.
     label : str, optional
         For the legend.
     ax : Axes, optional
@@ -185,7 +197,7 @@ def critical_ratio(
     thresholds = as_real(t, "t").ravel()
 
     def first_ratio(T: Elementwise) -> float:
-        return float(np.append(Asymptotics(model, T).critical_ratios, np.nan)[0])
+        return float(np.append(Asymptotics(model, T, design=design).critical_ratios, np.nan)[0])
 
     ratios = over_members(family, thresholds, first_ratio, refused=np.nan)
     ax = _axes(ax, "threshold $t$", r"critical ratio $\alpha_c$")
@@ -197,6 +209,50 @@ def critical_ratio(
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_formatter("")
+    return _with_legend(ax)
+
+
+def sample_complexity(
+    model: Model,
+    *,
+    alpha: ArrayLike | None = None,
+    design: str = "gaussian",
+    ax: Axes | None = None,
+) -> Axes:
+    """How many measurements it takes: the best linear, spectral and refined rho against m / n.
+
+    Parameters
+    ----------
+    model : Model
+        The law of y.
+    alpha : array_like, optional
+        The sampling ratios m / n that the lines should span. By default they go to ten, or to
+        five times the weak threshold if that is more.
+    design : {"gaussian", "orthonormal", "whitened"}
+        The law of A, as in `theory.Asymptotics`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+        Those that were drawn on.
+
+    Examples
+    --------
+    >>> import specinit as si
+    >>> ax = si.plot.sample_complexity(si.models.Logistic(-2, norm=3))
+    """
+    if alpha is None:
+        threshold = weak_threshold(model, design=design)
+        alpha = [0.05, max(10, 5 * threshold) if threshold < np.inf else 10]
+    ratios = _grid_over(alpha, design)
+    curves = {"linear": linear_rho, "spectral": optimal_rho, "refined": refined_rho}
+    values = {label: curve(model, ratios, design=design) for label, curve in curves.items()}
+    ax = _axes(ax, _RATIO, r"squared cosine $\rho$")
+    for label, style in zip(values, (":", "--", "-"), strict=True):
+        ax.plot(ratios, values[label], style, linewidth=1.4, label=label)
+    ax.set_ylim(-0.02, 1.02)
     return _with_legend(ax)
 
 
@@ -236,9 +292,12 @@ def spectrum(
     array = as_numeric(values, "values")
     found = np.linalg.eigvalsh(array) if array.ndim == 2 else as_real(array, "values").ravel()
     count, largest = len(found), found.max()
+    predicted, rounding = limit.predict(alpha), 1e-6 * np.abs(found).max()
+    # Eigenvalues that repeat are no part of the density.
     if limit.mass_at_zero(alpha) > 0:
-        found = found[np.abs(found) > 1e-6 * np.abs(found).max()]
-    predicted = limit.predict(alpha)
+        found = found[np.abs(found) > rounding]
+    if predicted.tied:
+        found = found[np.abs(found - limit.tau) > rounding]
     edges = np.linspace(found.min(), max(found.max(), predicted.lambda1), bins + 1)
     heights = np.histogram(found, edges)[0] / (count * (edges[1] - edges[0]))
     x = np.linspace(2 * edges[0] - edges[1], 2 * edges[-1] - edges[-2], 400)
@@ -341,13 +400,19 @@ def _ratios_to_draw(source: object, limit: Asymptotics, alpha: ArrayLike | None)
     """A fine grid with both sides of each transition, so that corners and jumps are sharp."""
     critical = limit.critical_ratios
     if alpha is not None:
-        if not (span := as_ratios(alpha)).size:
-            raise ValueError("alpha is empty. Pass the ratios to span, or leave it out.")
+        span = alpha
     elif isinstance(source, Simulation):
         span = source.alpha if np.ptp(source.alpha) else np.r_[0.5, 1.5] * source.alpha[0]
     else:
         span = np.r_[0.2, 5] * (critical[0] if len(critical) else 2)
-    inside = critical[(critical > span.min()) & (critical < span.max())]
-    return np.sort(
-        np.r_[np.geomspace(span.min(), span.max(), 400), inside * (1 - 1e-9), inside * (1 + 1e-9)]
-    )
+    grid = _grid_over(span, limit.design)
+    inside = critical[(critical > grid[0]) & (critical < grid[-1])]
+    return np.sort(np.r_[grid, inside * (1 - 1e-9), inside * (1 + 1e-9)])
+
+
+def _grid_over(alpha: ArrayLike, design: str) -> Array:
+    """It starts no lower than the design allows."""
+    if not (span := as_ratios(alpha)).size:
+        raise ValueError("alpha is empty. Pass the ratios to span, or leave it out.")
+    matrix = design_named(design)
+    return np.geomspace(max(span.min(), matrix.least_ratio * 1.001), matrix.ratios(span.max()), 400)
