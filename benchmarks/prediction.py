@@ -1,6 +1,7 @@
 """The theory's curves, and simulated trials."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +13,26 @@ from timing import check, duration, measure_in_child, race, row, table
 
 
 def curves() -> None:
-    table("A 200-point curve for Truncate(3), set-up included", "Model", "Time")
-    alpha, T = np.linspace(1, 30, 200), preprocess.Truncate(3)
-    for noise in (0, 0.5):
-        model = models.PhaseRetrieval(noise)
-        calls = {"ours": lambda model=model: theory.Asymptotics(model, T).predict(alpha).rho}
-        ours = race(calls)["ours"]
-        simulated = si.simulate(model, T, n=20_000, alpha=30, trials=4, k=1).rho.mean()
-        check(abs(ours.answer[-1] - simulated) < 0.02, "rho")
-        row(f"noise {noise}", duration(ours.seconds))
+    table("A 200-point curve, set-up included", "Model", "Clip", "Clip, orthonormal", "Refined")
+    alpha = np.linspace(1.1, 30, 200)
+    for label, model in [
+        ("intensities", models.PhaseRetrieval()),
+        ("intensities, noise 0.5", models.PhaseRetrieval(0.5)),
+        ("complex intensities, noise 0.5", models.PhaseRetrieval(0.5, field="complex")),
+        ("complex, 100 photons", models.Poisson(norm=10, field="complex")),
+    ]:
+        T = preprocess.Clip(3 * model.norm**2)
+
+        def spectral(design: str, model: models.Model = model, T: Any = T) -> Any:
+            return theory.Asymptotics(model, T, design=design).predict(alpha).rho
+
+        calls = {design: partial(spectral, design) for design in ("gaussian", "orthonormal")}
+        runs = race(calls | {"refined": partial(theory.refined_rho, model, alpha)})
+        for design in calls:
+            simulated = si.simulate(model, T, n=300, alpha=30, trials=4, k=1, design=design)
+            check(abs(runs[design].answer[-1] - simulated.rho.mean()) < 0.02, "rho")
+        check(np.all(runs["refined"].answer >= runs["gaussian"].answer), "refined rho")
+        row(label, *(duration(run.seconds) for run in runs.values()))
 
 
 def trials() -> None:
