@@ -243,7 +243,8 @@ def test_hopeless_signals_hold_no_others_back(work):
     A, Y, _ = speckle("phase", 100, 4, 200)
     Y[:, 0], Y[:, 1] = Y[::-1, 0], 99
     si.phase_retrieval(A, counts(Y))
-    assert sum(work["sweeps"]) < 200 * 30 and len(work["sweeps"]) < 600
+    # Rounding scatters the count from 520 to 660. One restart at a time takes about 1000.
+    assert sum(work["sweeps"]) < 200 * 30 and len(work["sweeps"]) < 800
 
 
 def test_two_starts_that_agree_end_the_search(work):
