@@ -113,7 +113,7 @@ ABLATIONS = {
     "orthogonal columns": (f"{PLAN}.is_orthogonal", False, "test_fourier_magnitudes_behind"),
     "hidden entries": ("MOST_UNCHECKED", inf, "test_a_local_false_minimum_is_not_taken"),
     "divergence": ("DIVERGED", inf, "test_message_passing_that_diverges_is_given_up"),
-    "a complex signal's messages": ("COMPLEX_RESTARTS", 0, "test_the_faint_imaginary_part"),
+    "a complex signal's messages": ("COMPLEX_RESTARTS", 0, "test_messages_recover_a_complex"),
     # Phase retrieval of many signals
     "blocks": ("PACKING_COST", inf, "test_exact_data_are_solved"),
     "restarts in blocks": ("BLOCK_RESTARTS", 0, "test_photon_counts_are_recovered"),
