@@ -42,7 +42,7 @@ class Channel:
         if not self._clean:
             yield from of_density(law_of(self._model), _density_of(self._model), self.projection)
         elif self._noise:
-            yield from of_noisy_link(law_of(self._model), self._clean, self._noise)
+            yield from of_noisy_link(self._clean, self._noise)
         else:
             yield from of_link(self._clean)
 

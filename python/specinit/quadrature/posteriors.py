@@ -10,7 +10,7 @@ import numpy as np
 
 from .._base.typing import Array
 from .laws import Continuous, Deterministic, Law
-from .mixtures import Density, integrands, near_levels
+from .mixtures import Density, integrands, near_levels, with_gaussian_noise
 from .panels import Panels, gauss_rule, nodes_in
 from .projection import Projection
 
@@ -50,8 +50,8 @@ def of_density(law: Law, density: Density, projection: Projection) -> Iterator[P
         yield Posteriors.on_panels(panels, projection, p[batch])
 
 
-def of_noisy_link(law: Law, clean: Deterministic, noise: float) -> Iterator[Posteriors]:
-    y, p = _outcomes(law)
+def of_noisy_link(clean: Deterministic, noise: float) -> Iterator[Posteriors]:
+    y, p = _outcomes(with_gaussian_noise(clean, noise))
     step = max(1, 20_000 // len(clean.resolved.owner))
     for at in range(0, len(y), step):
         panels = near_levels(clean, noise, y[at : at + step])
