@@ -276,7 +276,6 @@ BRIGHT_ROW = 4  # times the mean intensity. Beyond it, the fit's own error grows
 DARK_PHOTONS, DARK_SHARE = 3, 0.1  # a pixel may read 0 below these photons, or this of the median
 SIGNIFICANT = 4  # standard errors, for a background or an excess of suspects
 FALLING_MISS = 0.9  # the factor by which the typical residual falls in a round, while it does
-# Times a typical intensity. Under pure read noise, dim rows are then 15% off.
 MARGINAL = 0.4  # of the threshold. Rows this near it may still change sides in the last round
 SETTLED_BACKGROUND = 0.2  # standard errors by which that may still change
 MOST_SECANT_GAIN = 10  # times the regression's step
@@ -316,9 +315,7 @@ RIDGE_CG_TOL, RIDGE_CG_STEPS = 1e-3, 30  # for the linear step, if the Gram matr
 SHORT_ROW = 0.1  # of the mean squared norm. Without such a row, equilibration amplifies nothing
 LEAST_NOISE_EVIDENCE = 3  # negative or zero measurements
 DIM_ROW, TOO_BRIGHT = 0.01, 200  # of the mean squared norm; times the intensity that it explains
-SETTLED_NOISE = (
-    0.3  # relative. A smaller change in its offset and variance is not worth another fit
-)
+SETTLED_NOISE = 0.3  # relative. A smaller change in offset and variance is not worth another fit
 BULK_ROWS_PER_UNKNOWN = 1.5  # the longest rows, which could determine the signal alone
 LONG_ROW = 100  # times the least squared norm among those: longer ones count as if they were not
 LEAST_FREEDOM = 0.1  # of the measurements, for the residuals' degrees of freedom

@@ -117,9 +117,8 @@ def measurements(
 
 def levels(saturation: float | None, background: float | None) -> tuple[float, float]:
     level = 0.0 if background is None else as_number(background, "background")
-    return math.inf if saturation is None else as_number(
-        saturation, "saturation", above=level
-    ), level
+    ceiling = math.inf if saturation is None else as_number(saturation, "saturation", above=level)
+    return ceiling, level
 
 
 def given_start(
